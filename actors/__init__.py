@@ -1,0 +1,1 @@
+"""Playing: emulators, games, exploration, rollouts and evaluation."""

@@ -1,0 +1,1 @@
+"""Emulators behind one interface, `base.Emulator`."""

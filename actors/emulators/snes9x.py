@@ -1,0 +1,95 @@
+"""stable-retro's snes9x core, in this process."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+import stable_retro
+from numpy.typing import NDArray
+
+from actors.emulators.base import Button, Picture, Values, Variable
+from hotlap_core.errors import UserError
+
+_WORK_RAM = 0x7E0000
+
+
+@cache
+def _mask(buttons: frozenset[Button]) -> NDArray[np.uint8]:
+    return np.array([button in buttons for button in get_args(Button)], np.uint8)
+
+
+class _Core:
+    def __init__(self, rom: bytes) -> None:
+        self.rom = rom
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "game.sfc")
+            path.write_bytes(rom)
+            try:
+                self.machine: Any = stable_retro.RetroEmulator(str(path))
+            except RuntimeError:
+                raise UserError("snes9x cannot load this ROM. Is it a SNES game?") from None
+        self._data = stable_retro.data.GameData()
+        self.machine.configure_data(self._data)
+        self.read: Any = self._data.memory.extract
+        self.power_on: bytes = self.machine.get_state()
+
+
+class Snes9x:
+    """stable-retro allows one core a process, so instances take turns by swapping its state."""
+
+    _turn: ClassVar = threading.Lock()
+    _core: ClassVar[_Core | None] = None
+    _owner: ClassVar["weakref.ref[Snes9x] | None"] = None
+
+    def __init__(self, rom: bytes, variables: Mapping[str, Variable]) -> None:
+        self._rom = rom
+        self._variables = [
+            (name, each, _WORK_RAM + each.address, "|u1" if each.size_bytes == 1 else "<u2")
+            for name, each in variables.items()
+        ]
+        self._parked_state: bytes | None = None
+
+    def _take_core(self) -> _Core:
+        owner = Snes9x._owner() if Snes9x._owner else None
+        if Snes9x._core and owner is self:
+            return Snes9x._core
+        if Snes9x._core and owner:
+            owner._parked_state = Snes9x._core.machine.get_state()
+        if not Snes9x._core or Snes9x._core.rom != self._rom:
+            Snes9x._core = None  # the old core must be gone before the new one is made
+            Snes9x._core = _Core(self._rom)
+        Snes9x._core.machine.set_state(self._parked_state or Snes9x._core.power_on)
+        Snes9x._owner = weakref.ref(self)
+        return Snes9x._core
+
+    def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
+        with self._turn:
+            core = self._take_core()
+            core.machine.set_button_mask(_mask(frozenset(buttons)), 0)
+            for _ in range(frames):
+                core.machine.step()
+            return core.machine.get_screen(), {
+                name: variable.value(core.read(address, layout))
+                for name, variable, address, layout in self._variables
+            }
+
+    def read_words(self, address: int, count: int) -> list[int]:
+        with self._turn:
+            read = self._take_core().read
+            return [read(_WORK_RAM + address + 2 * i, "<u2") for i in range(count)]
+
+    def save(self) -> object:
+        with self._turn:
+            return self._take_core().machine.get_state()
+
+    def load(self, state: object) -> None:
+        with self._turn:
+            self._take_core().machine.set_state(state)
+
+    def close(self) -> None:
+        """The core stays for the next instance."""

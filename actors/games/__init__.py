@@ -1,0 +1,1 @@
+"""Game files, and the rules that turn an emulator into a racing environment."""

@@ -1,0 +1,64 @@
+"""The rules of one episode, from the game's variables alone."""
+
+from actors.emulators.base import Values
+from actors.games.centre_line import CentreLine
+from actors.games.game_file import Rules
+from actors.games.rewards import REWARDS, Step
+from hotlap_core.records import Episode
+from hotlap_core.settings import RewardName
+
+
+class Referee:
+    def __init__(
+        self, rules: Rules, line: CentreLine, reward: RewardName, values: Values, training: bool
+    ) -> None:
+        self._rules = rules
+        self._line = line
+        self._reward = REWARDS[reward]
+        self._training = training
+        self._power = self._lowest_power = values["power"]
+        self._distance = self._first_distance = self._best_distance = line.distance(values)
+        self._steps = self._stalled_steps = self._wrong_way_steps = 0
+        self._score = 0.0
+        self._finished = self._went_wrong_way = False
+
+    def judge(self, values: Values) -> tuple[float, bool, bool]:
+        """The step's reward, and whether it terminates or truncates the episode."""
+        rules, power, distance = self._rules, values["power"], self._line.distance(values)
+        # The flag flickers at lap lines, so it only counts once it has been held.
+        self._wrong_way_steps = self._wrong_way_steps + 1 if values["wrong_way"] else 0
+        step = Step(
+            speed=values["speed"],
+            distance=distance - self._distance,
+            lost_power=power < self._power,
+            wrong_way=self._wrong_way_steps >= rules.wrong_way_steps,
+            destroyed=bool(values["destroyed"]) or power < 0,
+            finished=bool(values["finished"]),
+        )
+        reward = self._reward(step, rules)
+        self._steps += 1
+        self._score += reward
+        self._stalled_steps = 0 if distance > self._best_distance else self._stalled_steps + 1
+        self._power, self._lowest_power = power, min(power, self._lowest_power)
+        self._distance, self._best_distance = distance, max(distance, self._best_distance)
+        self._finished = step.finished
+        self._went_wrong_way |= step.wrong_way
+
+        spoilt = step.wrong_way or power < rules.training_power_share * rules.full_power
+        terminated = step.finished or step.destroyed or (self._training and spoilt)
+        cut_off = self._steps >= rules.step_limit or self._stalled_steps >= rules.patience_steps
+        return reward, terminated, cut_off and not terminated
+
+    def episode(self, track: str, start: int) -> Episode:
+        timed = self._finished and start == 0
+        return Episode(
+            track=track,
+            start=start,
+            steps=self._steps,
+            score=round(self._score, 3),
+            finished=self._finished,
+            race_frames=self._steps * self._rules.frames_per_step if timed else None,
+            laps=round((self._distance - self._first_distance) / self._line.length, 3),
+            lowest_power=self._lowest_power,
+            wrong_way=self._went_wrong_way,
+        )

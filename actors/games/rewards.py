@@ -1,0 +1,51 @@
+"""The two rewards, as pure functions of what happened in a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from actors.games.game_file import Rules
+from hotlap_core.settings import RewardName
+
+_TOP_SPEED_REWARD = 0.1
+_MISHAP_PENALTY = 0.5
+
+
+@dataclass(frozen=True)
+class Step:
+    speed: int
+    distance: float
+    """Gained along the centre line; negative when driving backwards."""
+    lost_power: bool
+    wrong_way: bool
+    destroyed: bool
+    finished: bool
+
+    @property
+    def mishap(self) -> bool:
+        return self.lost_power or self.destroyed or self.wrong_way
+
+
+def speed_reward(step: Step, rules: Rules) -> float:
+    """It pays the same at any speed above the target, and in either direction."""
+    if step.finished:
+        return 1.0
+    if step.mishap:
+        return -1.0
+    return float(step.speed >= rules.target_speed)
+
+
+def lap_time_reward(step: Step, rules: Rules) -> float:
+    """Pays for distance along the track, so backwards costs what forwards earns.
+
+    Every clean race earns the same total, and the discount makes earning it sooner worth more.
+    """
+    top_distance = rules.frames_per_step * rules.top_speed / rules.speed_per_unit_a_frame
+    # Bounded, because a game may change its lap and its checkpoint on different frames.
+    pace = max(-2.0, min(2.0, step.distance / top_distance))
+    return _TOP_SPEED_REWARD * pace - _MISHAP_PENALTY * step.mishap
+
+
+REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {
+    "speed": speed_reward,
+    "lap-time": lap_time_reward,
+}

@@ -1,0 +1,1 @@
+"""Source of the bundled SNES cartridge. `python -m cartridge.build` makes the ROM."""

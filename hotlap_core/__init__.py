@@ -1,0 +1,1 @@
+"""What the roles must agree on: settings, messages, sockets and networks."""

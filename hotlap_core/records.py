@@ -1,0 +1,69 @@
+"""Facts about a run that travel in messages and are stored in its folder."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hotlap_core.settings import NetworkName
+
+Natural = Annotated[int, Field(ge=0, lt=2**63)]
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Architecture(Record):
+    """All that is needed to build a Q network and the states that it reads."""
+
+    network: NetworkName
+    frame_shape: tuple[int, int]
+    actions: int
+    stacked_frames: int = 4
+
+
+class Episode(Record):
+    track: str
+    start: int
+    """0 is the grid."""
+    steps: int
+    score: float
+    finished: bool
+    race_frames: int | None
+    """Only for a race finished from the grid."""
+    laps: float
+    """Distance driven along the track."""
+    lowest_power: int
+    wrong_way: bool
+
+
+class Counters(Record):
+    """The run's totals. The replay service keeps them, so that they agree with what it holds."""
+
+    env_steps: Natural = 0
+    updates: Natural = 0
+    episodes: Natural = 0
+    warmup_steps: Natural = 0
+    """Steps that earn no updates: the warm-up, and any refill after a resume without replay."""
+    learning_seconds: float = 0.0
+    lost_chunks: Natural = 0
+    rejected_messages: Natural = 0
+
+
+class Segment(Record):
+    """An immutable file of the replay's rows from `first_row` up to `end_row`."""
+
+    file: FileName
+    first_row: Natural
+    end_row: Natural
+
+
+class Snapshot(Record):
+    """The roles' part of a checkpoint. Files are named relative to the checkpoint folder."""
+
+    learner_file: FileName
+    segments: list[Segment]
+    priorities_file: FileName | None
+    rows_written: Natural
+    counters: Counters

@@ -1,0 +1,121 @@
+"""Every setting of a run. The command's flags and their help come from here."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from hotlap_core.errors import UserError
+
+Count = Annotated[int, Field(ge=1, le=10**12)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Unit = Literal["steps", "updates"]
+NetworkName = Literal["small", "nature", "original"]
+RewardName = Literal["lap-time", "speed"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    game: str = "racer"
+    """A bundled game's name, or the path of a game file."""
+    recipe: str = "default"
+    """A named set of settings: default, original or nature."""
+    steps: Count | None = None
+    """Steps to play, over all actors. A step is four frames. The game sets the default."""
+    minutes: Positive | None = None
+    """Stop after this long. Given without steps, it replaces the default length."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the weights, exploration and draws. Only a serial run repeats exactly."""
+
+    actors: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Emulators to run. The default is one for each core left after the learner."""
+    serial: bool = False
+    """Run every role in lockstep in this process, with one actor."""
+    ray: bool = True
+    """Start the roles as Ray actors. Otherwise they are plain processes."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    """Where the learner runs: auto, cpu, cuda or cuda:N."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """The learner's arithmetic. Auto is bf16 where the hardware has it."""
+    learner_threads: Annotated[int, Field(ge=1, le=256)] | None = None
+    """The learner's CPU threads. The default fits the cores."""
+    emulator: Literal["snes9x"] = "snes9x"
+    """The emulator that actors drive."""
+    rom: UserPath | None = None
+    """The game's ROM, if its game file names none."""
+
+    reward: RewardName = "lap-time"
+    """Lap-time pays for distance along the track; speed pays for holding a target speed."""
+    network: NetworkName = "small"
+    """The Q network's size."""
+    batch_size: Annotated[int, Field(ge=1, le=4096)] = 32
+    """Transitions in one update."""
+    replay_ratio: Annotated[float, Field(ge=0.01, le=4096)] = 8.0
+    """Transitions drawn for each step played."""
+    learning_rate: Positive = 5e-4
+    """Adam's step size."""
+    discount: Share = 0.95
+    """The worth of a reward one step later."""
+    n_step: Annotated[int, Field(ge=1, le=32)] = 5
+    """Rewards summed before the target network takes over."""
+    target_period: Count = 500
+    """How often the target network is copied, in target_period_unit."""
+    target_period_unit: Unit = "updates"
+    """Learner updates, or steps played."""
+    broadcast_updates: Count = 25
+    """Updates between two versions of the weights."""
+
+    replay_capacity: Annotated[int, Field(ge=128, le=10**12)] = 100_000
+    """Frames that the replay holds: one a step, and one more an episode."""
+    warmup_steps: Count = 1_000
+    """Steps played before learning begins."""
+    priority_exponent: Share = 0.5
+    """How strongly draws favour a large TD error. 0 is uniform."""
+    importance_exponent: Share = 0.5
+    """How far importance weights undo that bias. 1 is all the way."""
+
+    epsilon_start: Share = 1.0
+    """The chance of a random action at first."""
+    epsilon_end: Share = 0.02
+    """The chance after the decay."""
+    epsilon_decay: Count = 5_000
+    """The length of the linear decay, in epsilon_decay_unit."""
+    epsilon_decay_unit: Unit = "steps"
+    """Steps played, or learner updates."""
+    epsilon_restart: Share = 0.0
+    """If above epsilon_end, epsilon goes back to this whenever it reaches the end."""
+    epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
+    """Actors end on a ladder from epsilon_end divided by this to epsilon_end times this."""
+
+    evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
+    """The most of one actor's steps that evaluation takes. 0 turns evaluation off."""
+    checkpoint_seconds: Annotated[float, Field(ge=0.1, le=60)] = 55.0
+    """Time from one checkpoint to the next."""
+    replay_saved_share: Share = 1.0
+    """The share of new steps that a checkpoint writes to disk. 0 saves no replay."""
+
+    def in_updates(self, amount: int, unit: Unit) -> int:
+        if unit == "updates":
+            return amount
+        return max(1, round(amount * self.replay_ratio / self.batch_size))
+
+    def check_together(self) -> None:
+        """Refuses settings that are each valid but contradict one another."""
+        warmup = f"warmup_steps ({self.warmup_steps:,})"
+        if self.warmup_steps > self.replay_capacity:
+            raise UserError(
+                f"{warmup} is beyond replay_capacity ({self.replay_capacity:,}). "
+                "Lower --warmup-steps or raise --replay-capacity."
+            )
+        for name, least in (("batch_size", self.batch_size), ("n_step", self.n_step)):
+            if least > self.warmup_steps:
+                raise UserError(f"{name} ({least:,}) is beyond {warmup}. Raise --warmup-steps.")
+        if self.serial and (self.actors or 1) > 1:
+            raise UserError("A serial run has one actor. Drop --serial or --actors.")
+        if self.epsilon_end > self.epsilon_start:
+            raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")

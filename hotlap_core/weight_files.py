@@ -1,0 +1,27 @@
+"""Weights on disk: safetensors, in named groups, with the architecture as metadata."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from hotlap_core.records import Architecture
+
+Arrays = dict[str, NDArray[Any]]
+POLICY_GROUP = "online"
+
+
+def write_weights(path: Path, architecture: Architecture, groups: Mapping[str, Arrays]) -> None:
+    flat = {f"{group}/{name}": a for group, arrays in groups.items() for name, a in arrays.items()}
+    save_file(flat, path, metadata={"architecture": architecture.model_dump_json()})
+
+
+def read_weights(path: Path, group: str = POLICY_GROUP) -> tuple[Architecture, Arrays]:
+    prefix = f"{group}/"
+    with safe_open(path, "numpy") as file:
+        architecture = Architecture.model_validate_json(file.metadata()["architecture"])
+        keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118 (no dict)
+        return architecture, {key.removeprefix(prefix): file.get_tensor(key) for key in keys}

@@ -1,0 +1,1 @@
+"""Learning: losses, the update step and the weight broadcast."""

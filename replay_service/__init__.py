@@ -1,0 +1,1 @@
+"""Storing steps, drawing batches and holding the replay ratio."""
