@@ -49,7 +49,8 @@ FONT_COLOURS = ("#000000", "#f8f8f8", "#101018", "#f85878")
 def sky(kind: Scenery) -> Picture:
     """A gradient behind two ranges of skyline. It wraps from side to side."""
     y, x = np.mgrid[:HORIZON_ROW, :256]
-    picture = 1 + np.minimum((y + (x + y) % 2 * 2) * SKY_SHADES // HORIZON_ROW, SKY_SHADES - 1)
+    dithered = y + (x + y) % 2 * 2
+    picture: Picture = 1 + np.minimum(dithered * SKY_SHADES // HORIZON_ROW, SKY_SHADES - 1)
     for colour, height, shift in ((FAR, 20, 0), (NEAR, 11, 90)):
         at = (x + shift) % 256
         peaks = abs(at % 128 - 64) / 128 + abs(at % 64 - 24) / 110 + abs(at % 16 - 8) / 60

@@ -1,4 +1,4 @@
-"""A course's centre line: straights joined by arcs. Angles are in turns, 0 up the map, 1/4 right."""
+"""A course's centre line: straights joined by arcs. Angles are in turns: 0 is up, 1/4 right."""
 
 import math
 

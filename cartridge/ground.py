@@ -78,7 +78,8 @@ def tile_map(course: Course) -> Bytes:
     edge = EDGE_TILES + offset * DIRECTIONS + np.rint(turns(to_road) * DIRECTIONS) % DIRECTIONS
     road = np.where(nearest < 16, START_TILE, ROAD_TILE)
     scenery = SCENERY_TILES + row % 4 * 4 + column % 4
-    result = np.select([outside < -4.6, outside < 10.4], [road, edge], scenery).astype(np.uint8)
+    zones = [outside < -4.6, outside < 10.4]
+    result: Bytes = np.select(zones, [road, edge], scenery).astype(np.uint8)
     for point, angle in zip(line[48:-16:32], turns(forward)[48:-16:32], strict=True):
         arrow = ARROW_TILES + round(angle * DIRECTIONS) % DIRECTIONS
         result[int(point.imag) // 8, int(point.real) // 8] = arrow

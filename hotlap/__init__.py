@@ -1,1 +1,12 @@
-"""x"""
+"""Trains agents to drive SNES racing games from pixels.
+
+Importing this registers the Gymnasium environments. torch and Ray load only when they are used.
+"""
+
+import gymnasium
+
+from hotlap.api import evaluate, load_policy, resume, train
+
+__all__ = ["evaluate", "load_policy", "resume", "train"]
+
+gymnasium.register("hotlap/Racer-v0", "hotlap.api:make_environment", kwargs={"game": "racer"})

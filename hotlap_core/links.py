@@ -39,14 +39,15 @@ class Link:
         self._accepted = {kind.__name__: kind for kind in accepted}
         self._listens = listen
         self.rejected_messages = 0
-        self.socket = zmq.Context.instance().socket(zmq.ROUTER if listen else zmq.DEALER)
-        self.socket.linger = 0
-        self.socket.hwm = QUEUE_MESSAGES
-        self.socket.maxmsgsize = MAX_FRAME_BYTES
+        kind = zmq.ROUTER if listen else zmq.DEALER
+        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        self.socket.set(zmq.LINGER, 0)
+        self.socket.set_hwm(QUEUE_MESSAGES)
+        self.socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
         # The default buffer takes a batch in dozens of turns between the two processes.
-        self.socket.sndbuf = 4 * 2**20
+        self.socket.set(zmq.SNDBUF, 4 * 2**20)
         if listen:
-            self.socket.router_mandatory = True
+            self.socket.set(zmq.ROUTER_MANDATORY, 1)
             self.socket.bind(endpoint)
         else:
             self.socket.connect(endpoint)

@@ -67,3 +67,7 @@ class Snapshot(Record):
     priorities_file: FileName | None
     rows_written: Natural
     counters: Counters
+
+    @property
+    def saved_rows(self) -> int:
+        return sum(segment.end_row - segment.first_row for segment in self.segments)

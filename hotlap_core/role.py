@@ -42,7 +42,7 @@ class Role(ABC):
         self._poller = zmq.Poller()
         self._reports = self._link(plan.endpoints.reports, Save, Drain)
         self._last_beat = time.monotonic()
-        self._waited_seconds = 0.0
+        self._busy_seconds = 0.0
 
     def _link(self, endpoint: str, *accepted: type[Message], listen: bool = False) -> Link:
         link = Link(endpoint, *accepted, listen=listen)
@@ -59,19 +59,23 @@ class Role(ABC):
         """Sends the role's heartbeats."""
 
     def tick(self, wait_seconds: float = 0.0) -> bool:
+        began = time.monotonic()
         worked = self._work()
+        self._busy_seconds += time.monotonic() - began
         if not worked and wait_seconds:
-            began = time.monotonic()
             self._poller.poll(round(wait_seconds * 1000))
-            self._waited_seconds += time.monotonic() - began
         if time.monotonic() - self._last_beat >= HEARTBEAT_SECONDS:
             self.beat()
         return worked
 
     def beat(self) -> None:
         now = time.monotonic()
-        self._report(1 - self._waited_seconds / max(now - self._last_beat, 1e-9))
-        self._last_beat, self._waited_seconds = now, 0.0
+        self._report(min(1.0, self._busy_seconds / max(now - self._last_beat, 1e-9)))
+        self._last_beat, self._busy_seconds = now, 0.0
+
+    def file_label(self, checkpoint_number: int) -> str:
+        """Unique to this incarnation, so that a dying role cannot overwrite a successor's file."""
+        return f"{checkpoint_number:06}-{self.incarnation % 2**32:08x}"
 
     def close(self) -> None:
         for link in self._links:

@@ -22,14 +22,22 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}.") from None
 
 
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    # A misspelt key also shows as a missing one, and the misspelling is the better clue.
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        top_level = len(fault["loc"]) == 1
+        return (
+            str(unknown("key", key, model.model_fields)) if top_level else f"Unknown key '{key}'."
+        )
+    cause = fault["msg"].removeprefix("Value error, ")
+    found = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r})"
+    return f"{key + ': ' if key else ''}{cause}{found}."
+
+
 def validated(model: type[Model], values: dict[str, Any], source: object) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-            raise UserError(f"{source}: {unknown('key', key, model.model_fields)}") from None
-        cause = fault["msg"].removeprefix("Value error, ")
-        found = "" if isinstance(fault["input"], dict) else f" (got {fault['input']!r})"
-        raise UserError(f"{source}: {key + ': ' if key else ''}{cause}{found}.") from None
+        raise UserError(f"{source}: {explain(error, model)}") from None

@@ -91,7 +91,7 @@ class Game(Record):
     actions: Annotated[dict[Name, tuple[Button, ...]], Field(min_length=2, max_length=256)]
     menu: list[Press]
     tracks: dict[Name, Track]
-    training: dict[str, Any] = {}
+    training: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -1,0 +1,83 @@
+"""The Python interface. Its imports are deferred, so that `import hotlap` stays quick."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hotlap_core.errors import UserError
+
+if TYPE_CHECKING:
+    from actors.games.racing import RacingEnv
+    from actors.policy import Policy
+    from hotlap.run_folder import Summary
+    from hotlap_core.records import Episode
+
+
+def _refuse_shadowed_packages() -> None:
+    for name in ("actors", "learner", "replay_service"):
+        spec = find_spec(name)
+        ours = Path(__file__).resolve().parent.parent / name / "__init__.py"
+        if spec and (not spec.origin or Path(spec.origin).resolve() != ours):
+            raise UserError(
+                f"{spec.origin or name} hides Hotlap's own package '{name}'. "
+                "Rename it, or run Python from another folder."
+            )
+
+
+def train(
+    game: str | None = None,
+    *,
+    run: str | Path | None = None,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> Summary:
+    """Trains in a new run folder. Keywords are the settings, which override `config`'s."""
+    _refuse_shadowed_packages()
+    from hotlap import training
+
+    chosen = settings | ({"game": str(game)} if game else {})
+    return training.train(chosen, Path(config) if config else None, Path(run) if run else None)
+
+
+def resume(run: str | Path, **settings: Any) -> Summary:
+    """Continues a run from its newest checkpoint. `steps` and `minutes` are new totals."""
+    _refuse_shadowed_packages()
+    from hotlap import training
+
+    return training.resume(Path(run), settings)
+
+
+def evaluate(
+    run: str | Path,
+    *,
+    track: str | None = None,
+    episodes: int = 30,
+    checkpoint: str = "best",
+    video: str | Path | None = None,
+    **settings: Any,
+) -> list[Episode]:
+    """Races greedily from the grid, on `track` or on the training tracks in turn."""
+    _refuse_shadowed_packages()
+    from hotlap import evaluation
+
+    film = Path(video) if video else None
+    return evaluation.evaluate(Path(run), track, episodes, checkpoint, film, settings)
+
+
+def load_policy(run: str | Path, checkpoint: str = "best") -> Policy:
+    """`checkpoint` is "best", "latest" or the path of a weights file."""
+    _refuse_shadowed_packages()
+    from hotlap import evaluation
+
+    return evaluation.load_policy(Path(run), checkpoint)
+
+
+def make_environment(render_mode: str | None = None, **settings: Any) -> RacingEnv:
+    _refuse_shadowed_packages()
+    from actors.games.racing import open_environment
+    from hotlap_core.settings import Settings
+    from hotlap_core.user_files import validated
+
+    return open_environment(validated(Settings, settings, "gymnasium.make"), render_mode)

@@ -1,0 +1,111 @@
+"""The hotlap command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter, ValidationError
+from pydantic import ValidationError as SettingsError
+
+from hotlap import api
+from hotlap_core.errors import RunError, UserError
+from hotlap_core.settings import Settings
+from hotlap_core.user_files import explain
+
+app = App(name="hotlap", help="Trains agents to drive SNES racing games from pixels.")
+Switch = Annotated[bool, Parameter(negative=())]
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@app.command
+def train(
+    game: str | None = None,
+    /,
+    *,
+    run: Path | None = None,
+    config: Path | None = None,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+) -> None:
+    """Train an agent.
+
+    Args:
+        game: A bundled game's name, or the path of a game file. The default is racer.
+        run: A new folder for the results. The default is under ./runs.
+        config: A TOML file of settings, such as another run's settings.toml. Flags override it.
+    """
+    flags = settings.model_dump(exclude_unset=True) if settings else {}
+    api.train(run=run, config=config, **flags | _given(game=game))
+
+
+@app.command
+def resume(
+    run: Path,
+    /,
+    *,
+    steps: int | None = None,
+    minutes: float | None = None,
+    actors: int | None = None,
+    device: str | None = None,
+) -> None:
+    """Continue a run from its newest checkpoint.
+
+    Args:
+        run: The run folder.
+        steps: A new total of steps.
+        minutes: A new total of minutes.
+        actors: Another number of emulators.
+        device: Another device for the learner.
+    """
+    api.resume(run, **_given(steps=steps, minutes=minutes, actors=actors, device=device))
+
+
+@app.command(name="eval")
+def evaluate(
+    run: Path,
+    /,
+    *,
+    track: str | None = None,
+    episodes: int = 30,
+    checkpoint: str = "best",
+    video: Path | None = None,
+    emulator: str | None = None,
+    rom: Path | None = None,
+    as_json: Annotated[Switch, Parameter(name="--json")] = False,
+) -> None:
+    """Race a run's policy from the grid.
+
+    Args:
+        run: The run folder.
+        track: One track. The default is the training tracks in turn.
+        episodes: Races in all.
+        checkpoint: best, latest, or the path of a weights file.
+        video: Film the best race to this .mp4 file.
+        emulator: Another emulator than the run's.
+        rom: The ROM, if it has moved.
+        as_json: Print every race as JSON, in place of the table.
+    """
+    settings = _given(emulator=emulator, rom=rom)
+    races = api.evaluate(
+        run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
+    )
+    if as_json:
+        print(json.dumps({"episodes": [race.model_dump() for race in races]}))
+    else:
+        from hotlap.evaluation import print_races
+
+        print_races(run, races)
+
+
+def main() -> None:
+    try:
+        app(print_error=False, exit_on_error=False)
+    except (CycloptsError, UserError, RunError, OSError) as error:
+        message = str(error)
+        if isinstance(error, ValidationError) and isinstance(error.__cause__, SettingsError):
+            message = explain(error.__cause__, Settings)
+        print(f"hotlap: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, CycloptsError | UserError) else 1)

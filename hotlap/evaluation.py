@@ -1,0 +1,116 @@
+"""Races a run's stored policies, and shows the results."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from safetensors import SafetensorError
+
+from actors.games.game_file import load_game
+from actors.games.racing import RacingEnv, open_environment
+from actors.policy import Policy
+from actors.races import PICKING, REPORTING, race, rank
+from hotlap.checkpoints import Checkpoints
+from hotlap.run_folder import read_settings
+from hotlap.video import check_video_path, filming
+from hotlap_core.errors import UserError, match_name
+from hotlap_core.messages import Evaluation, Weights
+from hotlap_core.recipes import Layer
+from hotlap_core.records import Episode
+from hotlap_core.settings import Settings
+
+_MOST_RACES = 100_000
+
+
+def load_policy(run: Path, checkpoint: str) -> Policy:
+    path = Path(checkpoint).expanduser()
+    if checkpoint in ("best", "latest"):
+        checkpoints = Checkpoints(run.expanduser())
+        if not (manifest := checkpoints.newest):
+            raise UserError(f"{run} has no checkpoint yet. The first comes within a minute.")
+        # A run that has not evaluated has only its latest policy.
+        best = manifest.best if checkpoint == "best" else None
+        path = checkpoints.folder / (best.file if best else manifest.snapshot.learner_file)
+    try:
+        return Policy.from_file(path)
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"Cannot read weights from {path}: {str(error).splitlines()[0]}. "
+            "--checkpoint takes best, latest or a weights file."
+        ) from None
+
+
+@contextlib.contextmanager
+def _racing(settings: Settings) -> Iterator[RacingEnv]:
+    """One torch thread, as in an actor: more slow a batch of one, and may round differently."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        yield stack.enter_context(contextlib.closing(open_environment(settings)))
+
+
+def race_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
+    """Gives the final weights their chance to be the best policy."""
+    assert checkpoints.newest
+    snapshot = checkpoints.newest.snapshot
+    policy = Policy.from_file(checkpoints.folder / snapshot.learner_file)
+    version = snapshot.counters.updates
+    with _racing(settings) as environment:
+        tracks = environment.game.training_tracks
+        return Evaluation(
+            incarnation=0,
+            env_steps=snapshot.counters.env_steps,
+            weights=Weights(incarnation=0, version=version, arrays=policy.network.arrays()),
+            races=[race(environment, policy, track, (PICKING, version)) for track in tracks],
+        )
+
+
+def evaluate(
+    run: Path, track: str | None, episodes: int, checkpoint: str, video: Path | None, changes: Layer
+) -> list[Episode]:
+    if not 1 <= episodes <= _MOST_RACES:
+        raise UserError(f"--episodes must be from 1 to {_MOST_RACES:,}.")
+    settings = read_settings(run.expanduser(), changes)
+    game = load_game(settings.game)
+    tracks = [match_name("track", track, game.tracks)] if track else game.training_tracks
+    video = video and check_video_path(video)
+    policy = load_policy(run, checkpoint)
+    architecture = policy.network.architecture
+    game_takes = (game.view.height, game.view.width), len(game.actions)
+    if (architecture.frame_shape, architecture.actions) != game_takes:
+        raise UserError(f"These weights are for another view or other actions than {game.name}'s.")
+    with _racing(settings) as environment:
+
+        def run_race(number: int) -> Episode:
+            return race(environment, policy, tracks[number % len(tracks)], (REPORTING, number))
+
+        races = [run_race(number) for number in range(episodes)]
+        if video:
+            # Races repeat exactly, so only the best needs to be filmed.
+            with filming(environment, video):
+                run_race(max(range(episodes), key=lambda number: rank([races[number]])))
+    return races
+
+
+def print_races(run: Path, races: Sequence[Episode]) -> None:
+    tracks = load_game(read_settings(run.expanduser()).game).tracks
+    table = Table("Track", box=box.SIMPLE_HEAD, caption="Times are in frames, 60 to a second.")
+    for heading in ("Finished", "Mean time", "Best time", "Scripted driver", "Mean laps"):
+        table.add_column(heading, justify="right")
+    for name in dict.fromkeys(each.track for each in races):
+        here = [each for each in races if each.track == name]
+        times = [each.race_frames for each in here if each.race_frames]
+        frames = (fmean(times or [0]), min(times, default=0), tracks[name].reference_frames)
+        table.add_row(
+            name,
+            f"{len(times)}/{len(here)}",
+            *(f"{each:,.0f}" if each else "-" for each in frames),
+            f"{fmean(each.laps for each in here):.1f}",
+        )
+    Console().print(table)
+    print(f"Finished {sum(each.finished for each in races)} of {len(races)} races.")

@@ -1,0 +1,1 @@
+"""Three ways to start the same roles: in this process, as plain processes, or under Ray."""

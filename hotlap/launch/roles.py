@@ -1,0 +1,73 @@
+"""Starts a role by its name, and decides what its death means."""
+
+import time
+from collections import deque
+from typing import NoReturn, Protocol
+
+from hotlap_core.errors import RunError, UserError
+from hotlap_core.role import HEARTBEAT_SECONDS, Plan, Role
+
+_CRASH_LOOP_DEATHS = 4
+_CRASH_LOOP_SECONDS = 120.0
+
+
+class Launcher(Protocol):
+    def tick(self) -> bool:
+        """Raises RunError if the run cannot go on. True if it should be called again at once."""
+
+    def close(self) -> None: ...
+
+
+def role_names(plan: Plan) -> list[str]:
+    return ["replay", "learner", *(f"actor-{index}" for index in range(plan.actors))]
+
+
+def make_role(plan: Plan, name: str) -> Role:
+    """Each imports only what it needs: the replay service runs without torch."""
+    if name == "replay":
+        from replay_service.service import ReplayService
+
+        return ReplayService(plan)
+    if name == "learner":
+        from learner.learner import Learner
+
+        return Learner(plan)
+    from actors.actor import Actor
+
+    return Actor(plan, int(name.removeprefix("actor-")))
+
+
+def serve(plan: Plan, name: str) -> NoReturn:
+    """Runs a role that has its process to itself."""
+    if name != "replay":
+        import torch
+
+        torch.set_num_threads(plan.learner_threads if name == "learner" else 1)
+        # Adam's moments for a dead unit decay into denormals, which are very slow on a CPU.
+        torch.set_flush_denormal(True)
+    role = make_role(plan, name)
+    role.beat()
+    while True:
+        role.tick(HEARTBEAT_SECONDS / 2)
+
+
+def describe_failure(name: str, error: BaseException) -> str:
+    if isinstance(error, RunError | UserError):
+        return str(error)
+    return f"The {name} failed: {type(error).__name__}: {error}"
+
+
+class Restarts:
+    """An actor whose process dies is replaced, unless that keeps happening."""
+
+    def __init__(self) -> None:
+        self._deaths: dict[str, deque[tuple[float, str]]] = {}
+
+    def allow(self, name: str, cause: str) -> None:
+        if not name.startswith("actor-"):
+            raise RunError(f"The {name}'s process died ({cause}).")
+        deaths = self._deaths.setdefault(name, deque(maxlen=_CRASH_LOOP_DEATHS))
+        deaths.append((time.monotonic(), cause))
+        first_at, first_cause = deaths[0]
+        if len(deaths) == deaths.maxlen and time.monotonic() - first_at < _CRASH_LOOP_SECONDS:
+            raise RunError(f"{name} keeps dying. The first time: {first_cause}.")

@@ -1,0 +1,58 @@
+"""Fits a run to this machine's cores and memory."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+
+from hotlap_core.errors import UserError
+from hotlap_core.records import Architecture
+from hotlap_core.settings import Settings
+from replay_service.replay import row_bytes
+
+_MOST_LEARNER_THREADS = 4
+# Beside the replay: the command, the learner and Ray, and then each actor.
+_BASE_BYTES = 1500 * 10**6
+_ACTOR_BYTES = 300 * 10**6
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_cores(settings: Settings, device: str, cores: int) -> tuple[int, int]:
+    """The number of actors, and the learner's threads."""
+    if settings.serial:
+        return 1, settings.learner_threads or 1
+    spare = cores - settings.actors if settings.actors else cores // 2
+    fitting = max(1, min(spare, _MOST_LEARNER_THREADS)) if device == "cpu" else 1
+    threads = settings.learner_threads or fitting
+    return settings.actors or max(1, cores - threads), threads
+
+
+def available_bytes() -> int:
+    available: int = psutil.virtual_memory().available
+    # A container sees the host's memory, but is killed at its own limit.
+    with contextlib.suppress(OSError, ValueError):
+        available = min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return available
+
+
+def check_memory(settings: Settings, architecture: Architecture, actors: int) -> None:
+    available = available_bytes()
+    fitting = (available - _BASE_BYTES - actors * _ACTOR_BYTES) // row_bytes(architecture)
+    if settings.replay_capacity <= fitting:
+        return
+    # Rounded well down, so that the advice still holds a moment later.
+    advised = int(fitting * 0.9) // 1000 * 1000
+    if advised <= 0:
+        raise UserError(
+            f"{available / 1e9:.1f} GB of memory is free, too little for {actors} actor(s) and a "
+            "replay. Close other programs or lower --actors."
+        )
+    needed = settings.replay_capacity * row_bytes(architecture)
+    raise UserError(
+        f"A replay of {settings.replay_capacity:,} needs {needed / 1e9:.1f} GB beside the roles' "
+        f"own memory, and {available / 1e9:.1f} GB is free. --replay-capacity {advised} fits."
+    )

@@ -1,0 +1,112 @@
+"""The run folder: making it, locking it, and its settings and summary."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomli_w
+from filelock import FileLock, Timeout
+
+from hotlap_core.errors import UserError
+from hotlap_core.recipes import Layer, overlay
+from hotlap_core.records import Counters
+from hotlap_core.settings import Settings
+from hotlap_core.user_files import read_toml, validated
+
+SETTINGS_FILE = "settings.toml"
+SUMMARY_FILE = "summary.json"
+_LOCK_FILE = ".lock"
+
+
+class Summary(Counters):
+    """summary.json, as of the newest checkpoint."""
+
+    run: Path
+    seconds: float
+    steps_per_second: float
+    """After the warm-up."""
+    replay_transitions: int
+    replay_capacity: int
+    replay_bytes: int
+    actors: int
+    device: str
+    complete: bool
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader, or a crash, finds the old file or the new one and never a part."""
+    draft = path.with_name(f".{path.name}.draft")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _refuse_used(folder: Path) -> None:
+    if (folder / SETTINGS_FILE).exists():
+        raise UserError(
+            f"{folder} already holds a run. Continue it with `hotlap resume {folder}`, "
+            "or choose another --run."
+        )
+    if any(path.name != _LOCK_FILE for path in folder.iterdir()):
+        raise UserError(f"{folder} is not empty. Choose a new folder for --run.")
+
+
+def _make_folder(chosen: Path | None, game_name: str) -> Path:
+    if chosen:
+        chosen.mkdir(parents=True, exist_ok=True)
+        return chosen
+    stem = f"{game_name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+    Path("runs").mkdir(exist_ok=True)
+    while True:
+        with contextlib.suppress(FileExistsError):
+            folder = Path("runs", next(names))
+            folder.mkdir()
+            return folder
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[Path]:
+    """The system frees the lock when its process dies, so it is never stale."""
+    lock = FileLock(folder / _LOCK_FILE)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another command is writing to {folder}. Stop it first.") from None
+    try:
+        yield folder
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def created(chosen: Path | None, game_name: str, settings: Settings) -> Iterator[Path]:
+    try:
+        folder = _make_folder(chosen and chosen.expanduser(), game_name)
+    except OSError as error:
+        raise UserError(f"Cannot make {error.filename}: {error.strerror}. Change --run.") from None
+    _refuse_used(folder)
+    with locked(folder):
+        _refuse_used(folder)  # another command may have come and gone since the look above
+        write_settings(folder, settings)
+        yield folder
+
+
+def write_settings(folder: Path, settings: Settings) -> None:
+    values = settings.model_dump(mode="json", exclude_none=True)
+    write_atomically(folder / SETTINGS_FILE, tomli_w.dumps(values))
+
+
+def read_settings(folder: Path, changes: Layer | None = None) -> Settings:
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise UserError(f"{folder} is not a run folder: it has no {SETTINGS_FILE}.")
+    stored = validated(Settings, read_toml(path), path).model_dump()
+    settings = validated(Settings, overlay(stored, changes or {}), "Settings")
+    settings.check_together()
+    return settings

@@ -1,0 +1,34 @@
+"""Replays the update as one CUDA graph. At batch 32, launching kernels costs more than they do."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from learner.update import Batch
+
+# Libraries pick their kernels and allocate in the first calls, which capture does not allow.
+_EAGER_UPDATES = 3
+
+
+class GraphedUpdate:
+    """Calls are real updates from the first, so capture needs no state put back."""
+
+    def __init__(self, update: Callable[[Batch], Tensor]) -> None:
+        self._update = update
+        self._calls = 0
+        self._captured: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None
+
+    def __call__(self, batch: Batch) -> Tensor:
+        self._calls += 1
+        if self._calls <= _EAGER_UPDATES:
+            return self._update(batch)
+        if not self._captured:
+            graph, inputs = torch.cuda.CUDAGraph(), Batch(*map(torch.empty_like, batch))
+            with torch.cuda.graph(graph):
+                self._captured = graph, inputs, self._update(inputs)
+        graph, inputs, output = self._captured
+        for fixed, given in zip(inputs, batch, strict=True):
+            fixed.copy_(given)
+        graph.replay()
+        return output.clone()

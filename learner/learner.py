@@ -1,0 +1,132 @@
+"""The learner: batches in, priorities and weights out."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hotlap_core.errors import RunError
+from hotlap_core.messages import (
+    Batches,
+    Demand,
+    LearnerSaved,
+    LearnerStatus,
+    Priorities,
+    Save,
+    Weights,
+    WeightsWanted,
+)
+from hotlap_core.role import Plan, Role
+from learner.broadcast import Broadcast
+from learner.cuda_graph import GraphedUpdate
+from learner.update import Batch, Update
+
+_MESSAGE_BYTES = 12 * 2**20
+_MOST_BATCHES_PER_MESSAGE = 8
+# The replay service draws and sends the next message while this one is learnt from.
+_MESSAGES_AHEAD = 2
+
+
+class Learner(Role):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__("learner", plan)
+        settings, architecture = plan.settings, plan.architecture
+        self.update = Update(settings, architecture, plan.device)
+        self.updates = 0
+        if plan.snapshot:
+            self.update.load(plan.checkpoint_folder / plan.snapshot.learner_file)
+            self.updates = plan.snapshot.counters.updates
+        self._step: Callable[[Batch], Tensor] = self.update
+        if plan.device != "cpu":
+            torch.cuda.set_device(torch.device(plan.device).index or 0)
+            self._step = GraphedUpdate(self.update)
+        self._target_period = settings.in_updates(
+            settings.target_period, settings.target_period_unit
+        )
+        state_bytes = architecture.stacked_frames * math.prod(architecture.frame_shape)
+        fitting = _MESSAGE_BYTES // (2 * settings.batch_size * state_bytes)
+        self._batches_per_message = max(1, min(fitting, _MOST_BATCHES_PER_MESSAGE))
+        self._recent_means: list[NDArray[Any]] = []
+        self._replay = self._link(plan.endpoints.batches, Batches)
+        listener = self._link(plan.endpoints.weights, WeightsWanted, listen=True)
+        self._broadcast = Broadcast(listener, self._weights())
+        self._demand()
+
+    def _weights(self) -> Weights:
+        arrays = self.update.online.arrays()
+        return Weights(incarnation=self.incarnation, version=self.updates, arrays=arrays)
+
+    def _demand(self) -> None:
+        demand = Demand(
+            incarnation=self.incarnation,
+            updates=self.updates,
+            until_update=self.updates + _MESSAGES_AHEAD * self._batches_per_message,
+            batches_per_message=self._batches_per_message,
+        )
+        self._replay.send(demand)
+
+    def _work(self) -> bool:
+        self._broadcast.answer_requests()
+        for order in self._reports.receive():
+            if isinstance(order.message, Save):
+                self._save(order.message.number)
+        letter = next(self._replay.receive(), None)
+        if letter:
+            assert isinstance(letter.message, Batches)
+            self._learn(letter.message)
+            self._demand()
+        return letter is not None
+
+    def _learn(self, batches: Batches) -> None:
+        settings = self.plan.settings
+        fields = (torch.from_numpy(getattr(batches, name)) for name in Batch._fields)
+        outputs = []
+        for batch in zip(*(field.to(self.plan.device) for field in fields), strict=True):
+            outputs.append(self._step(Batch(*batch)))
+            self.updates += 1
+            if self.updates % self._target_period == 0:
+                self.update.copy_to_target()
+            if self.updates % settings.broadcast_updates == 0:
+                self._broadcast.publish(self._weights())
+        results = torch.stack(outputs, dim=1).cpu().numpy()
+        if not np.isfinite(results).all():
+            raise self._diverged()
+        losses, q_values, td_errors = results
+        self._recent_means.append(np.array([losses.mean(), q_values.mean(), abs(td_errors).mean()]))
+        if settings.priority_exponent:
+            priorities = Priorities(
+                incarnation=self.incarnation,
+                replay_incarnation=batches.incarnation,
+                rows=batches.rows,
+                td_errors=td_errors,
+            )
+            self._replay.send(priorities)
+
+    def _diverged(self) -> RunError:
+        return RunError(
+            f"The loss stopped being finite by update {self.updates:,}. "
+            "Try a lower --learning-rate."
+        )
+
+    def _save(self, number: int) -> None:
+        # The last update's loss was taken before its step, so it does not vouch for the weights.
+        if not self.update.is_finite():
+            raise self._diverged()
+        name = f"learner-{self.file_label(number)}.safetensors"
+        self.update.save(self.plan.checkpoint_folder / name)
+        self._replay.send(
+            LearnerSaved(
+                incarnation=self.incarnation, number=number, file=name, updates=self.updates
+            )
+        )
+
+    def _report(self, busy_share: float) -> None:
+        status = LearnerStatus(incarnation=self.incarnation, name=self.name, busy_share=busy_share)
+        if self._recent_means:
+            status.loss, status.q_value, status.td_error = np.mean(self._recent_means, 0).tolist()
+            self._recent_means.clear()
+        self._reports.send(status)

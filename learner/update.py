@@ -1,0 +1,123 @@
+"""One dueling double DQN update, and the state that it changes."""
+
+import copy
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from hotlap_core.networks import QNetwork
+from hotlap_core.records import Architecture
+from hotlap_core.settings import Settings
+from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
+from learner.devices import choose_dtype
+from learner.losses import action_values, double_q_targets, huber_losses, weighted_mean
+
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+# Rainbow's value. torch's 1e-8 takes full-size steps on gradients that are only noise.
+_ADAM_EPSILON = 1.5e-4
+
+
+class Batch(NamedTuple):
+    """As in the Batches message."""
+
+    frames: Tensor
+    last_actions: Tensor
+    actions: Tensor
+    returns: Tensor
+    discounts: Tensor
+    importance: Tensor
+
+
+class Update:
+    """Adam steps float32 weights, and a copy of them in the working precision does the rest.
+
+    Keeping that copy costs one cast an update, where autocast would cast in each of three passes.
+    """
+
+    def __init__(self, settings: Settings, architecture: Architecture, device: str) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.online = QNetwork(architecture).to(device)
+        dtype = choose_dtype(settings.precision, device)
+        self._working = self.online
+        if dtype != torch.float32:
+            self._working = copy.deepcopy(self.online).compute_in(dtype)
+        self.target = copy.deepcopy(self._working).requires_grad_(False)
+        self._weights: list[Tensor] = list(self.online.parameters())
+        self._working_weights: list[Tensor] = list(self._working.parameters())
+        self._gradients = [torch.zeros_like(weight) for weight in self._weights]
+        self._optimiser = torch.optim.Adam(
+            self._weights,
+            settings.learning_rate,
+            eps=_ADAM_EPSILON,
+            fused=True,
+            capturable=device != "cpu",
+        )
+        for weight, gradient in zip(self._weights, self._gradients, strict=True):
+            weight.grad = gradient
+            # Made now, not at the first step, so that saving and loading have one case.
+            self._optimiser.state[weight] = {
+                "step": torch.zeros((), device=device),
+                "exp_avg": torch.zeros_like(weight),
+                "exp_avg_sq": torch.zeros_like(weight),
+            }
+
+    def __call__(self, batch: Batch) -> Tensor:
+        """Returns (3, batch): each sample's loss, Q value and TD error."""
+        network = self._working
+        state, next_state = zip(
+            network.pixels(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
+        )
+        with torch.no_grad():
+            targets = double_q_targets(
+                batch.returns,
+                batch.discounts,
+                network.advantages(*next_state),
+                self.target(*next_state),
+            )
+        values = action_values(network(*state), batch.actions)
+        losses = huber_losses(values, targets)
+        loss = weighted_mean(losses, batch.importance)
+        gradients = torch.autograd.grad(loss, self._working_weights)
+        with torch.no_grad():
+            torch._foreach_copy_(self._gradients, gradients)
+            self._optimiser.step()
+            self._refresh_working_copy()
+            return torch.stack([losses, values, targets - values])
+
+    def _refresh_working_copy(self) -> None:
+        if self._working is not self.online:
+            torch._foreach_copy_(self._working_weights, self._weights)
+
+    @torch.no_grad()
+    def copy_to_target(self) -> None:
+        torch._foreach_copy_(list(self.target.parameters()), self._working_weights)
+
+    def _state(self) -> dict[str, dict[str, Tensor]]:
+        online = dict(self.online.named_parameters())
+        adam = self._optimiser.state
+        return {
+            POLICY_GROUP: dict(online),
+            "target": dict(self.target.named_parameters()),
+            **{key: {name: adam[w][key] for name, w in online.items()} for key in _ADAM_STATE},
+        }
+
+    def is_finite(self) -> bool:
+        return all(t.isfinite().all() for group in self._state().values() for t in group.values())
+
+    def save(self, path: Path) -> None:
+        groups = {
+            group: {name: t.detach().float().cpu().contiguous().numpy() for name, t in each.items()}
+            for group, each in self._state().items()
+        }
+        write_weights(path, self.online.architecture, groups)
+
+    @torch.no_grad()
+    def load(self, path: Path) -> None:
+        for group, tensors in self._state().items():
+            _, arrays = read_weights(path, group)
+            for name, tensor in tensors.items():
+                tensor.copy_(torch.from_numpy(arrays[name]))
+        self._refresh_working_copy()

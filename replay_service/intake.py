@@ -1,0 +1,56 @@
+"""Checks actors' chunks and joins each to the one before it."""
+
+import numpy as np
+
+from hotlap_core.messages import CHUNK_STEPS, FIRST, NO_ACTION, TERMINATED, TRUNCATED, Chunk
+from hotlap_core.records import Architecture, Counters
+from replay_service.replay import NO_ROW, Replay
+
+_REMEMBERED_ACTORS = 4096
+
+
+def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
+    marks, rows = chunk.marks, chunk.marks.size
+    layouts = [(a.dtype, a.shape) for a in (chunk.frames, chunk.actions, chunk.rewards, marks)]
+    expected = [(np.dtype(dtype), (rows,)) for dtype in (np.int16, np.float32, np.uint8)]
+    return bool(
+        0 < rows <= 2 * CHUNK_STEPS
+        and layouts == [(np.dtype(np.uint8), (rows, *architecture.frame_shape)), *expected]
+        and marks.max() <= TRUNCATED
+        and (marks[1:][marks[:-1] >= TERMINATED] == FIRST).all()
+        and ((chunk.actions == NO_ACTION) == (marks == FIRST)).all()
+        and NO_ACTION <= chunk.actions.min() <= chunk.actions.max() < architecture.actions
+        and np.isfinite(chunk.rewards).all()
+    )
+
+
+class Intake:
+    def __init__(self, replay: Replay, architecture: Architecture, counters: Counters) -> None:
+        self._replay = replay
+        self._architecture = architecture
+        self._counters = counters
+        self._streams: dict[int, tuple[int, int]] = {}
+        """By incarnation: the next chunk's number, and the row that it follows."""
+
+    def take(self, chunk: Chunk, step_limit: float) -> bool:
+        """Stores the chunk unless it is malformed, repeated, or past the run's last step."""
+        counters = self._counters
+        # An actor that outlived another replay service does not begin at zero.
+        expected, after_row = self._streams.get(chunk.incarnation, (chunk.number, NO_ROW))
+        if chunk.number < expected or not well_formed(chunk, self._architecture):
+            counters.rejected_messages += 1
+            return False
+        steps = int((chunk.marks != FIRST).sum())
+        if counters.env_steps + steps > step_limit:
+            return False
+        if chunk.number > expected:
+            counters.lost_chunks += chunk.number - expected
+            after_row = NO_ROW
+        last_row = self._replay.append(vars(chunk), after_row)
+        counters.env_steps += steps
+        counters.episodes += len(chunk.episodes)
+        self._streams.pop(chunk.incarnation, None)
+        self._streams[chunk.incarnation] = chunk.number + 1, last_row
+        if len(self._streams) > _REMEMBERED_ACTORS:
+            del self._streams[next(iter(self._streams))]
+        return True

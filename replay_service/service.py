@@ -1,0 +1,155 @@
+"""The replay service: chunks in, batches out, and the credit that keeps the two in ratio."""
+
+import time
+
+import numpy as np
+
+from hotlap_core.links import Letter
+from hotlap_core.messages import (
+    Batches,
+    Chunk,
+    Demand,
+    Drain,
+    Grant,
+    Heartbeat,
+    LearnerSaved,
+    Priorities,
+    ReplayStatus,
+    Saved,
+)
+from hotlap_core.records import Counters, Episode, Snapshot
+from hotlap_core.role import Plan, Role
+from replay_service.intake import Intake
+from replay_service.ratio import RatioControl
+from replay_service.replay import Replay
+from replay_service.segments import SegmentStore
+
+
+class ReplayService(Role):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__("replay", plan)
+        settings = plan.settings
+        self.replay = Replay(settings, plan.architecture)
+        self._store = SegmentStore(self.replay, plan.checkpoint_folder, settings.replay_saved_share)
+        self.counters = Counters(warmup_steps=settings.warmup_steps)
+        if plan.snapshot:
+            self._restore(plan.snapshot)
+        self.ratio = RatioControl(settings, self.counters)
+        self._intake = Intake(self.replay, plan.architecture, self.counters)
+        self._random = np.random.default_rng([settings.seed, self.counters.env_steps])
+        self._demand: Demand | None = None
+        self._learner_address = b""
+        self._batches_sent = 0
+        self._weights_lag_updates = 0
+        self._new_episodes: list[tuple[int, Episode]] = []
+        self._supervisor_keeps_up = True
+        self._timed_until = time.monotonic()
+        self._actors = self._link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True)
+        from_learner = (Demand, Priorities, LearnerSaved)
+        self._learner = self._link(plan.endpoints.batches, *from_learner, listen=True)
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        self._store.restore(snapshot)
+        self.counters = counters = snapshot.counters.model_copy()
+        if snapshot.saved_rows < min(snapshot.rows_written, self.replay.capacity):
+            # Learning waits for as full a replay as it began with.
+            refill_steps = max(0, self.plan.settings.warmup_steps - self.replay.transitions)
+            counters.warmup_steps = min(counters.warmup_steps, counters.env_steps) + refill_steps
+
+    def _work(self) -> bool:
+        now, was_done = time.monotonic(), self.ratio.done
+        if self.counters.env_steps >= self.counters.warmup_steps and not was_done:
+            self.counters.learning_seconds += now - self._timed_until
+        self._timed_until = now
+        # Every message is answered, so a lost grant is made good by the next.
+        owed_answer = {self._hear_actor(letter, now) for letter in self._actors.receive()}
+        for letter in self._learner.receive():
+            self._hear_learner(letter)
+        if any(isinstance(letter.message, Drain) for letter in self._reports.receive()):
+            self.ratio.step_limit = min(self.ratio.step_limit, self.counters.env_steps)
+        self.ratio.expire(now)
+        # A suspended supervisor pauses the run, or episodes would pile up unrecorded.
+        if self._supervisor_keeps_up:
+            self._send_grants(owed_answer | self.ratio.grant())
+        if self.ratio.done and not was_done:
+            self.beat()
+        return self._send_batches()
+
+    def _hear_actor(self, letter: Letter, now: float) -> int:
+        message = letter.message
+        assert isinstance(message, Heartbeat)
+        self.ratio.hear(message.incarnation, letter.sender, message.steps_played, now)
+        if isinstance(message, Chunk) and self._intake.take(message, self.ratio.step_limit):
+            self._new_episodes += [(self.counters.env_steps, each) for each in message.episodes]
+            self._weights_lag_updates = max(0, self.counters.updates - message.weights_version)
+        return message.incarnation
+
+    def _send_grants(self, incarnations: set[int]) -> None:
+        holders = self.ratio.holders
+        for rank, incarnation in enumerate(sorted(holders) if incarnations else ()):
+            if incarnation in incarnations:
+                grant = Grant(
+                    incarnation=self.incarnation,
+                    until_step=holders[incarnation].until_step,
+                    env_steps=self.counters.env_steps,
+                    rank=rank,
+                    actors=len(holders),
+                )
+                self._actors.send(grant, holders[incarnation].address)
+
+    def _hear_learner(self, letter: Letter) -> None:
+        match letter.message:
+            case Demand() as demand:
+                if not self._demand or self._demand.incarnation != demand.incarnation:
+                    self._batches_sent = demand.updates
+                self._demand, self._learner_address = demand, letter.sender
+                self.counters.updates = demand.updates
+            case Priorities() as priorities if priorities.replay_incarnation == self.incarnation:
+                self.replay.prioritize(priorities.rows.ravel(), priorities.td_errors.ravel())
+            case LearnerSaved() as saved:
+                self._save(saved)
+
+    def _send_batches(self) -> bool:
+        if not self._demand:
+            return False
+        owed = min(self._demand.until_update, self.ratio.updates_due) - self._batches_sent
+        count = min(owed, self._demand.batches_per_message)
+        if count <= 0 or not self.replay.can_draw:
+            return False
+        batches = Batches(incarnation=self.incarnation, **self.replay.draw(count, self._random))
+        sent = self._learner.send(batches, self._learner_address)
+        self._batches_sent += count * sent
+        return sent
+
+    def _save(self, learner: LearnerSaved) -> None:
+        self.counters.updates = learner.updates
+        priorities_file = self._store.save(self.file_label(learner.number))
+        snapshot = Snapshot(
+            learner_file=learner.file,
+            segments=self._store.segments,
+            priorities_file=priorities_file,
+            rows_written=self.replay.rows_written,
+            counters=self.counters,
+        )
+        self.beat()
+        self._reports.send(
+            Saved(incarnation=self.incarnation, number=learner.number, snapshot=snapshot)
+        )
+
+    def _report(self, busy_share: float) -> None:
+        self.counters.rejected_messages += self._actors.rejected_messages
+        self._actors.rejected_messages = 0
+        status = ReplayStatus(
+            incarnation=self.incarnation,
+            name=self.name,
+            busy_share=busy_share,
+            counters=self.counters,
+            transitions=self.replay.transitions,
+            size_bytes=self.replay.size_bytes,
+            weights_lag_updates=self._weights_lag_updates,
+            new_episodes=self._new_episodes,
+            done=self.ratio.done,
+        )
+        self._supervisor_keeps_up = self._reports.send(status)
+        if self._supervisor_keeps_up:
+            self._new_episodes = []
