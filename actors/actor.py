@@ -52,7 +52,7 @@ class Actor(Role):
         if letters := list(self._learner.receive()):
             assert isinstance(letters[-1].message, Weights)
             first, self._weights = self._weights is None, letters[-1].message
-            self._policy.network.load_arrays(self._weights.arrays)
+            self._policy.load(self._weights.arrays)
             self._ask_for_weights()
             if first:
                 self.beat()

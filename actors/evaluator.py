@@ -32,7 +32,7 @@ class Evaluator:
 
     def begin_race(self, newest: Weights, env_steps: int) -> None:
         if not self._evaluation:
-            self._policy.network.load_arrays(newest.arrays)
+            self._policy.load(newest.arrays)
             self._evaluation = Evaluation(
                 incarnation=self._incarnation, env_steps=env_steps, weights=newest, races=[]
             )

@@ -19,7 +19,7 @@ def race_steps(
     environment: RacingEnv, policy: Policy, track: str, opening: Sequence[int]
 ) -> Iterator[Episode | None]:
     """Yields once a step, so that the caller can do other work. The last yield is the result."""
-    actions = policy.network.architecture.actions
+    actions = policy.architecture.actions
     opening_actions = np.random.default_rng(opening).integers(actions, size=OPENING_STEPS).tolist()
     frame, info = environment.reset(options={"track": track})
     policy.begin(frame)

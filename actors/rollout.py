@@ -30,7 +30,7 @@ class Rollout:
                 self._policy.begin(frame)
                 rows.append((frame, NO_ACTION, 0.0, FIRST))
             if self._random.random() < epsilon:
-                action = int(self._random.integers(self._policy.network.architecture.actions))
+                action = int(self._random.integers(self._policy.architecture.actions))
             else:
                 action = self._policy.act()
             frame, reward, terminated, truncated, info = self._environment.step(action)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-import torch
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from safetensors import SafetensorError
+from threadpoolctl import threadpool_limits
 
 from actors.games.game_file import load_game
 from actors.games.racing import RacingEnv, open_environment
@@ -23,6 +23,7 @@ from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Episode
 from hotlap_core.settings import Settings
+from hotlap_core.weight_files import read_weights
 
 _MOST_RACES = 100_000
 
@@ -38,7 +39,7 @@ def load_policy(run: Path, checkpoint: str) -> Policy:
         path = checkpoints.folder / (best.file if best else manifest.snapshot.learner_file)
     try:
         return Policy.from_file(path)
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"Cannot read weights from {path}: {str(error).splitlines()[0]}. "
             "--checkpoint takes best, latest or a weights file."
@@ -47,25 +48,25 @@ def load_policy(run: Path, checkpoint: str) -> Policy:
 
 @contextlib.contextmanager
 def _racing(settings: Settings) -> Iterator[RacingEnv]:
-    """One torch thread, as in an actor: more slow a batch of one, and may round differently."""
-    with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
-        yield stack.enter_context(contextlib.closing(open_environment(settings)))
+    """On one thread, as in an actor: more only spin on matrices this small."""
+    with threadpool_limits(1, "blas"), contextlib.closing(open_environment(settings)) as opened:
+        yield opened
 
 
 def race_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
     """Gives the final weights their chance to be the best policy."""
     assert checkpoints.newest
     snapshot = checkpoints.newest.snapshot
-    policy = Policy.from_file(checkpoints.folder / snapshot.learner_file)
+    architecture, arrays = read_weights(checkpoints.folder / snapshot.learner_file)
+    policy = Policy(architecture)
+    policy.load(arrays)
     version = snapshot.counters.updates
     with _racing(settings) as environment:
         tracks = environment.game.training_tracks
         return Evaluation(
             incarnation=0,
             env_steps=snapshot.counters.env_steps,
-            weights=Weights(incarnation=0, version=version, arrays=policy.network.arrays()),
+            weights=Weights(incarnation=0, version=version, arrays=arrays),
             races=[race(environment, policy, track, (PICKING, version)) for track in tracks],
         )
 
@@ -80,7 +81,7 @@ def evaluate(
     tracks = [match_name("track", track, game.tracks)] if track else game.training_tracks
     video = video and check_video_path(video)
     policy = load_policy(run, checkpoint)
-    architecture = policy.network.architecture
+    architecture = policy.architecture
     game_takes = (game.view.height, game.view.width), len(game.actions)
     if (architecture.frame_shape, architecture.actions) != game_takes:
         raise UserError(f"These weights are for another view or other actions than {game.name}'s.")

@@ -13,8 +13,8 @@ from replay_service.replay import row_bytes
 
 _MOST_LEARNER_THREADS = 4
 # Beside the replay: the command, the learner and Ray, and then each actor.
-_BASE_BYTES = 1500 * 10**6
-_ACTOR_BYTES = 300 * 10**6
+_BASE_BYTES = 1400 * 10**6
+_ACTOR_BYTES = 150 * 10**6
 
 
 def usable_cores() -> int:

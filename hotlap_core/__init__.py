@@ -1,1 +1,1 @@
-"""What the roles must agree on: settings, messages, sockets and networks."""
+"""What the roles must agree on: settings, messages, sockets and network layouts."""

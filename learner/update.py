@@ -7,16 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hotlap_core.networks import QNetwork
 from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
 from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
+from learner.adam import Adam
 from learner.devices import choose_dtype
 from learner.losses import action_values, double_q_targets, huber_losses, weighted_mean
-
-_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
-# Rainbow's value. torch's 1e-8 takes full-size steps on gradients that are only noise.
-_ADAM_EPSILON = 1.5e-4
+from learner.networks import QNetwork
 
 
 class Batch(NamedTuple):
@@ -47,22 +44,7 @@ class Update:
         self.target = copy.deepcopy(self._working).requires_grad_(False)
         self._weights: list[Tensor] = list(self.online.parameters())
         self._working_weights: list[Tensor] = list(self._working.parameters())
-        self._gradients = [torch.zeros_like(weight) for weight in self._weights]
-        self._optimiser = torch.optim.Adam(
-            self._weights,
-            settings.learning_rate,
-            eps=_ADAM_EPSILON,
-            fused=True,
-            capturable=device != "cpu",
-        )
-        for weight, gradient in zip(self._weights, self._gradients, strict=True):
-            weight.grad = gradient
-            # Made now, not at the first step, so that saving and loading have one case.
-            self._optimiser.state[weight] = {
-                "step": torch.zeros((), device=device),
-                "exp_avg": torch.zeros_like(weight),
-                "exp_avg_sq": torch.zeros_like(weight),
-            }
+        self._adam = Adam(self._weights, settings.learning_rate)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Returns (3, batch): each sample's loss, Q value and TD error."""
@@ -82,8 +64,7 @@ class Update:
         loss = weighted_mean(losses, batch.importance)
         gradients = torch.autograd.grad(loss, self._working_weights)
         with torch.no_grad():
-            torch._foreach_copy_(self._gradients, gradients)
-            self._optimiser.step()
+            self._adam.step(gradients)
             self._refresh_working_copy()
             return torch.stack([losses, values, targets - values])
 
@@ -96,12 +77,11 @@ class Update:
         torch._foreach_copy_(list(self.target.parameters()), self._working_weights)
 
     def _state(self) -> dict[str, dict[str, Tensor]]:
-        online = dict(self.online.named_parameters())
-        adam = self._optimiser.state
+        names = [name for name, _ in self.online.named_parameters()]
+        groups = {POLICY_GROUP: self._weights, "target": list(self.target.parameters())}
         return {
-            POLICY_GROUP: dict(online),
-            "target": dict(self.target.named_parameters()),
-            **{key: {name: adam[w][key] for name, w in online.items()} for key in _ADAM_STATE},
+            group: dict(zip(names, tensors, strict=True))
+            for group, tensors in (groups | self._adam.state).items()
         }
 
     def is_finite(self) -> bool:

@@ -22,9 +22,9 @@ _ENVIRONMENT = {
     # Roles set their own thread counts; idle pools would only spin on the others' cores.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # glibc would hand each batch's memory back to the system and fault it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    # glibc would hand each batch's memory back to the system and fault it in again, in small pages.
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
+    f":glibc.malloc.top_pad={2**24}:glibc.malloc.hugetlb=1",
 }
 
 

@@ -23,7 +23,7 @@ def role_names(plan: Plan) -> list[str]:
 
 
 def make_role(plan: Plan, name: str) -> Role:
-    """Each imports only what it needs: the replay service runs without torch."""
+    """Each imports only what it needs: the learner alone loads torch."""
     if name == "replay":
         from replay_service.service import ReplayService
 
@@ -39,10 +39,10 @@ def make_role(plan: Plan, name: str) -> Role:
 
 def serve(plan: Plan, name: str) -> NoReturn:
     """Runs a role that has its process to itself."""
-    if name != "replay":
+    if name == "learner":
         import torch
 
-        torch.set_num_threads(plan.learner_threads if name == "learner" else 1)
+        torch.set_num_threads(plan.learner_threads)
         # Adam's moments for a dead unit decay into denormals, which are very slow on a CPU.
         torch.set_flush_denormal(True)
     role = make_role(plan, name)

@@ -3,6 +3,7 @@
 import contextlib
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from hotlap.launch.roles import make_role, role_names
 from hotlap_core.role import Plan
@@ -11,6 +12,7 @@ from hotlap_core.role import Plan
 class SerialLauncher:
     def __init__(self, plan: Plan) -> None:
         with contextlib.ExitStack() as stack:
+            stack.enter_context(threadpool_limits(1, "blas"))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(plan.learner_threads)
             self._replay, self._learner, self._actor = (

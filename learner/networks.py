@@ -1,35 +1,19 @@
 """The dueling Q network over stacked frames and the last action."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+import math
+from itertools import islice, pairwise
 from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
+from hotlap_core.layouts import LAYOUTS, map_shapes
 from hotlap_core.records import Architecture
-from hotlap_core.settings import NetworkName
 
-
-@dataclass(frozen=True)
-class _Size:
-    convolutions: tuple[tuple[int, int, int, int], ...]
-    """(channels, kernel, stride, padding)"""
-    value_units: tuple[int, ...]
-    advantage_units: tuple[int, ...]
-
-
-_SIZES: dict[NetworkName, _Size] = {
-    "small": _Size(((16, 8, 4, 0), (32, 4, 2, 0), (32, 3, 1, 0)), (128,), (128,)),
-    "nature": _Size(((32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)), (512,), (512,)),
-    "original": _Size(
-        ((64, 8, 4, 0), (64, 4, 2, 0), (128, 3, 1, 0), (256, 3, 1, 1), (256, 3, 1, 0)),
-        (1024,),
-        (1024, 1024),
-    ),
-}
+_RUN = 4
+"""The first convolution's stride, in every size."""
 
 
 class _Stream(nn.Module):
@@ -49,16 +33,15 @@ class QNetwork(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        size = _SIZES[architecture.network]
-        channels, (height, width) = architecture.stacked_frames, architecture.frame_shape
-        self.convolutions = nn.ModuleList()
-        for outputs, kernel, stride, padding in size.convolutions:
-            self.convolutions.append(nn.Conv2d(channels, outputs, kernel, stride, padding))
-            channels = outputs
-            height, width = ((n + 2 * padding - kernel) // stride + 1 for n in (height, width))
-        features = channels * height * width + architecture.actions
-        self.value = _Stream(features, size.value_units, 1)
-        self.advantage = _Stream(features, size.advantage_units, architecture.actions)
+        layout, shapes = LAYOUTS[architecture.network], map_shapes(architecture)
+        self._seen_rows, self._seen_columns, _ = shapes[0]
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(inputs, *layer)
+            for (_, _, inputs), layer in zip(shapes, layout.convolutions, strict=False)
+        )
+        features = math.prod(shapes[-1]) + architecture.actions
+        self.value = _Stream(features, layout.value_units, 1)
+        self.advantage = _Stream(features, layout.advantage_units, architecture.actions)
         # One row more than there are actions, so that NO_ACTION (-1) picks a row of zeros.
         self.one_hot: Tensor
         one_hot = torch.eye(architecture.actions + 1, architecture.actions)
@@ -73,11 +56,24 @@ class QNetwork(nn.Module):
         return self
 
     def pixels(self, frames: Tensor) -> Tensor:
-        """(batch, stack, height, width) bytes as the input of the other methods."""
-        return frames.to(self.one_hot.dtype, memory_format=torch.channels_last).mul_(1 / 255)
+        """(batch, stack, height, width) bytes as the input of the other methods.
+
+        Channels-last is the fast layout, but interleaving single bytes costs as much as the rest
+        of a small update. So runs of four pixels move as one word and become four channels.
+        """
+        whole_runs = frames[..., : self._seen_columns].contiguous().view(torch.int32)
+        words = whole_runs[:, :, : self._seen_rows].permute(0, 2, 3, 1).contiguous()
+        return words.view(torch.uint8).to(self.one_hot.dtype).permute(0, 3, 1, 2)
+
+    def _first_layer(self, pixels: Tensor) -> Tensor:
+        """The 8x8 convolution of stride 4 over frames / 255, with its weights regrouped to match."""
+        layer: Any = self.convolutions[0]
+        weight = (layer.weight / 255).unflatten(3, (-1, _RUN)).permute(0, 2, 3, 1, 4).flatten(3)
+        return functional.conv2d(pixels, weight.permute(0, 3, 1, 2), layer.bias, (_RUN, 1))
 
     def _features(self, pixels: Tensor, last_actions: Tensor) -> Tensor:
-        for convolution in self.convolutions:
+        pixels = self._first_layer(pixels).relu_()
+        for convolution in islice(self.convolutions, 1, None):
             pixels = convolution(pixels).relu_()
         # Flattened in the order in which channels-last memory already lies.
         return torch.cat([pixels.permute(0, 2, 3, 1).flatten(1), self.one_hot[last_actions]], 1)
@@ -99,6 +95,3 @@ class QNetwork(nn.Module):
             name: weight.to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
             for name, weight in self.state_dict().items()
         }
-
-    def load_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})

@@ -1,0 +1,44 @@
+# Every target installs what it needs into .venv. Pass more flags as ARGS="--seed 3".
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install train test test-long lint bench rom
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Hotlap needs Python 3.11 or newer. Name one with PYTHON=python3.12.")'
+	@echo "Installing into .venv. The first time takes a few minutes."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python $(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
+
+train: install
+	@$(BIN)/hotlap train $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+# Needs root, strace and iproute2.
+test-long: install
+	$(BIN)/pytest -m long $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# The peers go in a folder of their own, on top of the product's packages.
+.venv-peers/installed: .venv/installed benchmarks/peers.txt
+	$(BIN)/python $(PIP_INSTALL) --upgrade --no-deps --target .venv-peers -r benchmarks/peers.txt
+	@touch $@
+
+bench: .venv-peers/installed
+	$(BIN)/python -m benchmarks.peers .venv-peers $(ARGS)
+
+# Needs ca65 and ld65, from the cc65 package. Put the hash that it prints in racer.toml.
+rom: install
+	$(BIN)/python -m cartridge.build
+	@sha1sum actors/games/racer.sfc

@@ -1,0 +1,1 @@
+"""Speed and learning measurements. docs/results.md says how each is run."""

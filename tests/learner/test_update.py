@@ -1,0 +1,75 @@
+import pytest
+import torch
+
+from hotlap_core.settings import Settings
+from learner.cuda_graph import GraphedUpdate
+from learner.update import Batch, Update
+from tests.learner.plain import PlainUpdate
+from tests.support import RACER, random_batches
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+
+
+@pytest.fixture(autouse=True)
+def exact_gpu_arithmetic():
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
+def batches(count, device, seed=0):
+    fields = random_batches(seed, count, size=8)
+    columns = (torch.from_numpy(fields[name]).to(device) for name in Batch._fields)
+    return [Batch(*batch) for batch in zip(*columns, strict=True)]
+
+
+def flat(network):
+    return torch.cat([weight.detach().float().flatten() for weight in network.parameters()])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.25)])
+def test_the_update_moves_the_weights_as_the_plain_one_does(device, precision, tolerance):
+    update = Update(Settings(precision=precision, learning_rate=1e-4), RACER, device)
+    plain, before = PlainUpdate(update.online, 1e-4), flat(update.online)
+    for number, batch in enumerate(batches(6, device)):
+        if number == 3:
+            update.copy_to_target()
+            plain.target.load_state_dict(plain.online.state_dict())
+        torch.testing.assert_close(update(batch)[2], plain(batch), atol=tolerance / 10, rtol=0)
+    moved = (flat(plain.online) - before).norm()
+    assert (flat(update.online) - flat(plain.online)).norm() < tolerance * moved
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_loaded_learner_goes_on_exactly_as_the_saved_one(tmp_path, device, precision):
+    saved = Update(Settings(precision=precision), RACER, device)
+    for number, batch in enumerate(batches(4, device)):
+        saved(batch)
+        if number == 1:
+            saved.copy_to_target()
+    saved.save(tmp_path / "learner")
+    loaded = Update(Settings(precision=precision, seed=1), RACER, device)
+    loaded.load(tmp_path / "learner")
+    for batch in batches(3, device, seed=1):
+        assert torch.equal(loaded(batch), saved(batch))
+
+
+@needs_cuda
+@pytest.mark.parametrize("network", ["small", "nature", "original"])
+def test_the_graph_equals_eager_updates_across_a_target_copy_and_a_resume(tmp_path, network):
+    architecture = RACER.model_copy(update={"network": network})
+    eager, captured = (Update(Settings(), architecture, "cuda") for _ in range(2))
+    graphed = GraphedUpdate(captured)
+    for number, batch in enumerate(batches(20, "cuda")):
+        if number == 7:
+            eager.copy_to_target()
+            captured.copy_to_target()
+        if number == 11:
+            captured.save(tmp_path / "learner")
+            captured = Update(Settings(seed=1), architecture, "cuda")
+            captured.load(tmp_path / "learner")
+            graphed = GraphedUpdate(captured)
+        assert torch.equal(graphed(batch), eager(batch))
+    assert torch.equal(flat(captured.online), flat(eager.online))
