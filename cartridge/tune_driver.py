@@ -49,7 +49,7 @@ def search(environment: RacingEnv, track: str, trials: int) -> tuple[DriverTunin
 if __name__ == "__main__":
     racer = open_environment(Settings())
     for name in racer.game.tracks:
-        found, race_frames = search(racer, name, int(sys.argv[1]) if sys.argv[1:] else 120)
+        found, race_frames = search(racer, name, int(sys.argv[1]) if sys.argv[1:] else 100)
         parameters = ", ".join(f"{key} = {value}" for key, value in found)
         print(f"[tracks.{name}]\ndriver = {{ {parameters} }}")
         print(f"reference_frames = {race_frames:.0f}\n", flush=True)

@@ -66,7 +66,7 @@ class QNetwork(nn.Module):
         return words.view(torch.uint8).to(self.one_hot.dtype).permute(0, 3, 1, 2)
 
     def _first_layer(self, pixels: Tensor) -> Tensor:
-        """The 8x8 convolution of stride 4 over frames / 255, with its weights regrouped to match."""
+        """The 8x8 convolution of stride 4 over frames / 255, with weights regrouped to match."""
         layer: Any = self.convolutions[0]
         weight = (layer.weight / 255).unflatten(3, (-1, _RUN)).permute(0, 2, 3, 1, 4).flatten(3)
         return functional.conv2d(pixels, weight.permute(0, 3, 1, 2), layer.bias, (_RUN, 1))

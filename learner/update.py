@@ -78,7 +78,8 @@ class Update:
 
     def _state(self) -> dict[str, dict[str, Tensor]]:
         names = [name for name, _ in self.online.named_parameters()]
-        groups = {POLICY_GROUP: self._weights, "target": list(self.target.parameters())}
+        target: list[Tensor] = list(self.target.parameters())
+        groups = {POLICY_GROUP: self._weights, "target": target}
         return {
             group: dict(zip(names, tensors, strict=True))
             for group, tensors in (groups | self._adam.state).items()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hotlap_core.links import Endpoints
-from hotlap_core.records import Architecture
+from hotlap_core.records import Architecture, Episode
 from hotlap_core.role import Plan
 from hotlap_core.settings import Settings
 
@@ -33,3 +33,17 @@ def random_batches(seed, count, size=32):
         "discounts": random.choice(np.float32([0, 0.9]), size=shape),
         "importance": random.uniform(0.2, 1, size=shape).astype(np.float32),
     }
+
+
+def make_episode(race_frames=None, laps=5.0, score=0.0):
+    return Episode(
+        track="meadow",
+        start=0,
+        steps=100,
+        score=score,
+        finished=race_frames is not None,
+        race_frames=race_frames,
+        laps=laps,
+        lowest_power=2048,
+        wrong_way=False,
+    )

@@ -3,7 +3,7 @@
 import bisect
 import cmath
 import math
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Self
 
 from actors.emulators.base import Emulator, Values
@@ -27,10 +27,14 @@ class CentreLine:
     """Segment i ends at checkpoint i, and the last checkpoint is the start line."""
 
     def __init__(self, checkpoints: list[complex]) -> None:
-        self._starts = [checkpoints[-1], *checkpoints[:-1]]
-        spans = [end - start for start, end in zip(self._starts, checkpoints, strict=True)]
+        self._points = [checkpoints[-1], *checkpoints]
+        spans = [end - start for start, end in pairwise(self._points)]
         self._directions = [span / (abs(span) or 1) for span in spans]
-        *self._distances, self.length = accumulate(map(abs, spans), initial=0.0)
+        # A gate crosses the road at each point, square to the mean of its two segments.
+        around = [self._directions[-1], *self._directions, self._directions[0]]
+        self._gates = [(a + b).conjugate() / (abs(a + b) or 1) for a, b in pairwise(around)]
+        self._lengths = [abs(span) for span in spans]
+        *self._distances, self.length = accumulate(self._lengths, initial=0.0)
 
     @classmethod
     def read(cls, emulator: Emulator, rules: Rules, values: Values) -> Self:
@@ -39,12 +43,18 @@ class CentreLine:
         return cls(list(map(complex, xs, emulator.read_words(rules.checkpoints_y, count))))
 
     def distance(self, values: Values) -> float:
-        """How far the car is past the start line, counting laps."""
-        i = values["checkpoint"] % len(self._starts)
-        along = ((position(values) - self._starts[i]) * self._directions[i].conjugate()).real
+        """How far the car is past the start line, counting laps.
+
+        It is measured between two gates. A projection on the segment would jump at every bend.
+        """
+        i = values["checkpoint"] % len(self._lengths)
+        past, beyond_next = (
+            ((position(values) - self._points[at]) * self._gates[at]).real for at in (i, i + 1)
+        )
+        along = self._lengths[i] * past / max(past - beyond_next, 1.0)
         return values["lap"] * self.length + self._distances[i] + along
 
     def point(self, distance: float) -> complex:
         distance %= self.length
         i = bisect.bisect_right(self._distances, distance) - 1
-        return self._starts[i] + self._directions[i] * (distance - self._distances[i])
+        return self._points[i] + self._directions[i] * (distance - self._distances[i])

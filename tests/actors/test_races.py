@@ -1,0 +1,44 @@
+import numpy as np
+
+from actors.evaluator import Evaluator
+from actors.policy import Policy
+from actors.races import race, rank
+from hotlap_core.messages import Weights
+from learner.networks import QNetwork
+from tests.support import RACER, make_episode, make_plan
+
+
+def test_races_rank_by_finish_rate_then_time_then_distance_and_never_by_score():
+    best_first = [
+        [make_episode(race_frames=3000), make_episode(race_frames=3500)],
+        [make_episode(race_frames=5000, score=999), make_episode(race_frames=5000, score=999)],
+        [make_episode(race_frames=3000), make_episode(laps=4)],
+        [make_episode(laps=3), make_episode(laps=3)],
+        [make_episode(laps=1, score=999), make_episode(laps=1)],
+    ]
+    assert sorted(best_first[::-1], key=rank, reverse=True) == best_first
+
+
+def test_a_race_repeats_for_its_opening_and_differs_for_others(racer):
+    policy = Policy(RACER)
+    arrays = {name: np.zeros_like(array) for name, array in QNetwork(RACER).arrays().items()}
+    policy.load(arrays)  # always accelerates
+    results = [race(racer, policy, "meadow", (0, number)) for number in (0, 0, 1, 2)]
+    assert results[0] == results[1]
+    assert len({result.score for result in results}) == 3
+
+
+def test_evaluation_freezes_one_policy_and_stays_within_its_share(racer, tmp_path):
+    evaluator = Evaluator(racer, make_plan(tmp_path), incarnation=0)
+    arrays, evaluations = QNetwork(RACER).arrays(), []
+    for training_steps in range(0, 24_000, 100):
+        if evaluator.can_afford_race(training_steps):
+            weights = Weights(incarnation=0, version=training_steps, arrays=arrays)
+            evaluator.begin_race(weights, training_steps)
+            worst = evaluator.steps_played + racer.game.rules.step_limit
+            assert worst <= 0.1 * (worst + training_steps)
+            while evaluator.racing:
+                evaluations.append(evaluator.advance())
+    first = next(filter(None, evaluations))
+    assert first.weights.version == first.env_steps == 18_000
+    assert [each.track for each in first.races] == ["meadow", "canyon", "metro"]

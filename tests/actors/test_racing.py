@@ -1,0 +1,87 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import hotlap  # noqa: F401 (registers the environment)
+from actors.games.driver import choose_action
+from actors.games.game_file import View
+from actors.games.racing import open_environment, preprocess
+from hotlap_core.settings import Settings
+
+
+def play(environment, choose):
+    rewards = []
+    while True:
+        _, reward, terminated, truncated, info = environment.step(choose())
+        rewards.append(reward)
+        if terminated or truncated:
+            return rewards, terminated, info["race"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_environment_passes_gymnasiums_checker():
+    environment = gymnasium.make("hotlap/Racer-v0").unwrapped
+    check_env(environment)
+    assert environment.observation_space == gymnasium.spaces.Box(0, 255, (58, 84), np.uint8)
+    assert environment.action_space == gymnasium.spaces.Discrete(5)
+
+
+def test_starts_rotate_over_the_training_tracks_only(racer):
+    seen = [racer.reset(seed=0)[1], *(racer.reset()[1] for _ in range(8))]
+    assert [(info["track"], info["start"]) for info in seen] == [
+        (track, start) for start in range(3) for track in ("meadow", "canyon", "metro")
+    ]
+
+
+def test_two_environments_in_one_process_do_not_disturb_each_other(racer):
+    actions = np.random.default_rng(0).integers(3, size=20)
+    racer.reset(seed=0)
+    alone = [racer.step(action)[0] for action in actions]
+    other = open_environment(Settings())
+    racer.reset(seed=0)
+    other.reset(seed=1)
+    for action, expected in zip(actions, alone, strict=True):
+        other.step(4)
+        assert np.array_equal(racer.step(action)[0], expected)
+
+
+def test_training_ends_under_three_quarters_power_but_a_race_goes_on_to_the_wreck(racer):
+    racer.reset(seed=0)
+    _, terminated, episode = play(racer, lambda: 0)
+    assert terminated
+    assert 1300 < episode.lowest_power < 1536
+    racer.reset(options={"track": "Meadow"})
+    _, terminated, episode = play(racer, lambda: 0)
+    assert terminated
+    assert episode.lowest_power < 0
+
+
+def test_a_car_that_gets_nowhere_is_truncated(racer):
+    racer.reset(seed=0)
+    wiggle = iter([3, 4] * 100)
+    _, terminated, episode = play(racer, lambda: next(wiggle))
+    assert (terminated, episode.steps) == (False, racer.game.rules.patience_steps)
+
+
+def test_a_clean_race_earns_its_length_under_the_lap_time_reward(racer):
+    game, track = racer.game, racer.game.tracks["metro"]
+    racer.reset(options={"track": "metro"})
+    names = list(game.actions)
+    rewards, terminated, episode = play(
+        racer, lambda: names.index(choose_action(game, track.driver, racer.line, racer.values))
+    )
+    assert (terminated, episode.race_frames) == (True, track.reference_frames)
+    assert min(rewards) > 0
+    assert sum(rewards) == pytest.approx(0.1 * 5 * racer.line.length / (4 * 2113 / 256), rel=0.02)
+
+
+def test_a_frame_is_the_grey_ground_whatever_the_low_colour_bits():
+    picture = np.full((224, 256, 3), (248, 0, 0), np.uint8)
+    picture[:48] = 255
+    picture[48:, 128:] = (0, 0, 248)
+    frame = preprocess(picture, View())
+    assert frame.shape == (58, 84)
+    assert (frame[:, :42] == 74).all()
+    assert (frame[:, 42:] == 28).all()
+    assert np.array_equal(preprocess(picture | 7, View()), frame)

@@ -1,0 +1,69 @@
+import pytest
+
+from actors.games.centre_line import CentreLine
+from actors.games.game_file import load_game
+from actors.games.referee import Referee
+
+RULES = load_game("racer").rules.model_copy(update={"top_speed": 2560, "step_limit": 100})
+# A square lap whose start line is halfway along a side that runs to +x. Top speed is 40 a step.
+LINE = CentreLine([1000, 5000, 5000 + 9000j, -5000 + 9000j, -5000, 0j])
+CALM = {"x": 0, "y": 0, "lap": 0, "checkpoint": 0, "speed": 1500, "power": 2048}
+CALM |= {"wrong_way": 0, "finished": 0, "destroyed": 0}
+
+
+def referee(reward="speed", training=True):
+    return Referee(RULES, LINE, reward, CALM, training)
+
+
+@pytest.mark.parametrize(
+    ("change", "reward", "terminated"),
+    [
+        ({"speed": 1200}, 1, False),
+        ({"speed": 1199}, 0, False),
+        ({"power": 1536}, -1, False),
+        ({"power": 1535}, -1, True),
+        ({"destroyed": 0x40}, -1, True),
+        ({"finished": 0x20, "power": 2000, "speed": 0}, 1, True),
+    ],
+)
+def test_the_speed_reward(change, reward, terminated):
+    assert referee().judge(CALM | change) == (reward, terminated, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "reward"),
+    [
+        ({"x": 40}, 0.1),
+        ({"x": 20}, 0.05),
+        ({"x": -20}, -0.05),
+        ({"y": 40}, 0),
+        ({"x": 40, "power": 2000}, -0.4),
+        ({"lap": 1}, 0.2),
+    ],
+)
+def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
+    assert referee("lap-time").judge(CALM | change)[0] == pytest.approx(reward)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_the_wrong_way_flag_counts_only_once_held_and_ends_only_training(training):
+    judge = referee(training=training).judge
+    results = [judge(CALM | {"wrong_way": flag})[:2] for flag in (1, 1, 0, 1, 1, 1)]
+    assert results == [(1, False)] * 5 + [(-1, training)]
+
+
+def test_a_race_ends_on_negative_power_and_not_before():
+    judge = referee(training=False).judge
+    assert [judge(CALM | {"power": power})[1] for power in (0, -1)] == [False, True]
+
+
+def test_the_step_limit_truncates():
+    judge = referee().judge
+    results = [judge(CALM | {"x": step + 1})[1:] for step in range(100)]
+    assert results == [(False, False)] * 99 + [(False, True)]
+
+
+def test_only_a_race_from_the_grid_has_a_time():
+    judged = referee()
+    judged.judge(CALM | {"finished": 0x20})
+    assert [judged.episode("meadow", start).race_frames for start in (0, 1)] == [4, None]

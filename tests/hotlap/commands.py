@@ -1,0 +1,85 @@
+"""Runs the real command, and keeps track of every process that it starts."""
+
+import contextlib
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+HOTLAP = str(Path(sys.executable).with_name("hotlap"))
+QUICK = ["--warmup-steps", "200", "--evaluation-share", "0"]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return result
+
+
+def summary_of(run):
+    path = Path(run, "summary.json")
+    return json.loads(path.read_text()) if path.exists() else {"env_steps": 0, "updates": 0}
+
+
+def rows_of(run, name):
+    with Path(run, name).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Command:
+    def __init__(self, *arguments, cwd=None, prefix=()):
+        self.process = subprocess.Popen(
+            [*prefix, HOTLAP, *map(str, arguments)],
+            cwd=cwd,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self.started = set()
+
+    def look(self):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self.started |= set(psutil.Process(self.process.pid).children(recursive=True))
+
+    def wait_for(self, condition):
+        def check():
+            self.look()
+            assert self.process.poll() is None, self.process.stdout.read()
+            return condition()
+
+        return wait_for(check)
+
+    def holding(self, library):
+        """The live process that has this library loaded, apart from the command itself."""
+        self.look()
+        alive = filter(is_alive, self.started)
+        return [each for each in alive if any(library in m.path for m in each.memory_maps())]
+
+    def finish(self, status=0):
+        """Waits for the end, and checks that no process is left."""
+        wait_for(lambda: self.look() or self.process.poll() is not None, seconds=280)
+        output = self.process.stdout.read()
+        assert self.process.returncode == status, output
+        assert "Traceback" not in output
+        wait_for(lambda: not any(map(is_alive, self.started)), seconds=30)
+        return output
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()

@@ -1,0 +1,128 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from statistics import fmean
+
+import pytest
+
+from tests.hotlap.commands import HOTLAP, QUICK, Command, rows_of, summary_of
+
+LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train racr", "Did you mean 'racer'?"),
+        ("train --recipe natur", "Did you mean 'nature'?"),
+        ("train --actors 0", "actors: Input should be greater than or equal to 1"),
+        ("train --steps many", "many"),
+        ("train --learning-rate nan", "finite"),
+        ("train --stepz 5", "--steps"),
+        ("train --serial --actors 2", "one actor"),
+        ("train --warmup-steps 200000", "beyond replay_capacity"),
+        ("train --warmup-steps 8", "batch_size (32) is beyond"),
+        ("train --config none.toml", "Cannot read none.toml"),
+        ("train --rom none.sfc", "Cannot read the ROM"),
+        ("train --replay-capacity 10000000000", "fits"),
+        ("resume nowhere", "not a run folder"),
+        ("eval nowhere", "not a run folder"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause_and_leaves_nothing(tmp_path, arguments, message):
+    result = subprocess.run(
+        [HOTLAP, *arguments.split()], cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_and_import_load_neither_torch_nor_ray():
+    code = (
+        "import sys, hotlap.cli; hotlap.cli.app.help_print(['train']);"
+        "assert not {'torch', 'ray'} & set(sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60)
+    assert "--replay-ratio" in output
+    assert "Transitions drawn" in output
+
+
+@pytest.fixture
+def users_folder(tmp_path):
+    (tmp_path / "actors").mkdir()
+    for name in ("learner.py", "actors/__init__.py", "replay_service.py"):
+        (tmp_path / name).write_text("raise SystemExit('the wrong module')")
+    return tmp_path
+
+
+def test_the_python_api_names_a_file_that_hides_one_of_its_packages(users_folder):
+    code = [sys.executable, "-c", "import hotlap; hotlap.train()"]
+    result = subprocess.run(code, cwd=users_folder, capture_output=True, text=True, timeout=60)
+    assert f"{users_folder}/actors/__init__.py hides Hotlap's own package" in result.stderr
+
+
+def test_a_short_run_on_ray_learns_from_a_folder_with_the_users_own_modules(users_folder):
+    with Command("train", "--steps", 9000, "--run", "run", cwd=users_folder) as command:
+        output = command.finish()
+    assert "snes9x" in output.splitlines()[0]
+    assert "Finished" in output
+    run = users_folder / "run"
+    assert (summary_of(run)["env_steps"], summary_of(run)["updates"]) == (9000, 2000)
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "hotlap", "eval", "run", "--episodes", "3", "--json"],
+        cwd=users_folder,
+        timeout=120,
+    )
+    races = json.loads(printed)["episodes"]
+    assert {"score", "steps", "track", "finished", "race_frames", "lowest_power"} <= races[0].keys()
+    # No constant action and no random play completes one lap.
+    assert fmean(race["laps"] for race in races) > 1.5
+
+
+def test_four_actors_share_the_run_and_a_killed_one_is_replaced_until_ctrl_c_saves(tmp_path):
+    with Command("train", *LONG_RUN, "--actors", 4, "--run", tmp_path) as command:
+        command.wait_for(lambda: len(command.holding("snes9x_libretro")) == 4)
+        victim = command.holding("snes9x_libretro")[0]
+        victim.kill()
+        command.wait_for(lambda: len(set(command.holding("snes9x_libretro")) - {victim}) == 4)
+        saved_updates = summary_of(tmp_path)["updates"]
+        command.wait_for(lambda: summary_of(tmp_path)["updates"] > saved_updates)
+        os.killpg(command.process.pid, signal.SIGINT)  # as a terminal does
+        output = command.finish(130)
+    summary = summary_of(tmp_path)
+    assert f"Saved at {summary['env_steps']:,} steps" in output
+    assert len(rows_of(tmp_path, "episodes.csv")) == summary["episodes"]
+
+
+@pytest.mark.parametrize("launcher", ["--ray", "--no-ray"])
+def test_kill_9_leaves_no_process_and_the_run_resumes(tmp_path, launcher):
+    with Command("train", *LONG_RUN, launcher, "--run", tmp_path) as command:
+        command.wait_for(lambda: summary_of(tmp_path)["updates"])
+        assert len(command.started) >= 3
+        command.process.kill()
+        command.finish(-signal.SIGKILL)
+    total = summary_of(tmp_path)["env_steps"] + 2000
+    with Command("resume", tmp_path, "--steps", total) as command:
+        command.finish()
+    summary = summary_of(tmp_path)
+    assert (summary["env_steps"], summary["updates"]) == (total, (total - 200) // 4)
+    numbers = [int(row["episode"]) for row in rows_of(tmp_path, "episodes.csv")]
+    assert numbers == list(range(1, summary["episodes"] + 1))
+
+
+def test_a_role_that_fails_or_dies_stops_its_own_run_only(tmp_path):
+    diverging = ["--learning-rate", "1e30", "--run", tmp_path / "diverging"]
+    with (
+        Command("train", *LONG_RUN, "--run", tmp_path / "other") as other,
+        Command("train", *LONG_RUN, *diverging) as failing,
+    ):
+        assert "stopped being finite" in failing.finish(1)
+        updates = summary_of(tmp_path / "other")["updates"]
+        other.wait_for(lambda: summary_of(tmp_path / "other")["updates"] > updates)
+        [learner] = other.holding("libtorch")
+        learner.kill()
+        assert "The learner's process died" in other.finish(1)

@@ -1,0 +1,62 @@
+import codecs
+
+import pytest
+
+from hotlap import machine, run_folder
+from hotlap.training import choose_settings
+from hotlap_core.errors import UserError
+from hotlap_core.recipes import RECIPES
+from hotlap_core.settings import Settings
+from tests.support import RACER
+
+
+def test_the_defaults_are_the_designs():
+    settings = choose_settings({}, None)
+    assert settings.steps <= 100_000
+    assert (settings.batch_size, settings.replay_ratio) == (32, 8)
+    assert settings.in_updates(settings.target_period, settings.target_period_unit) == 500
+
+
+def test_flags_override_the_file_which_overrides_the_recipe_and_the_game(tmp_path):
+    path = tmp_path / "mine.toml"
+    text = 'recipe = "Nature"\r\nn_step = 3\r\nseed = 1\r\nreplay_capacity = 1e5\r\n'
+    path.write_bytes(codecs.BOM_UTF8 + text.encode())
+    settings = choose_settings({"seed": 2}, path)
+    assert (settings.seed, settings.n_step, settings.network) == (2, 3, "nature")
+    assert settings.steps == choose_settings({}, None).steps
+    assert settings.in_updates(settings.target_period, settings.target_period_unit) == 125
+
+
+@pytest.mark.parametrize("flags", [{"minutes": 5}, *({"recipe": name} for name in RECIPES)])
+def test_a_runs_settings_file_gives_the_same_settings_as_a_config(tmp_path, flags):
+    settings = choose_settings(flags, None)
+    run_folder.write_settings(tmp_path, settings)
+    assert choose_settings({}, tmp_path / "settings.toml") == settings
+
+
+def test_minutes_alone_replace_the_default_length():
+    assert choose_settings({"minutes": 600}, None).steps is None
+    assert choose_settings({"minutes": 600, "steps": 5}, None).steps == 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "device", "cores", "expected"),
+    [
+        ({}, "cpu", 1, (1, 1)),
+        ({}, "cpu", 2, (1, 1)),
+        ({}, "cpu", 16, (12, 4)),
+        ({}, "cuda", 16, (15, 1)),
+        ({"actors": 4}, "cpu", 2, (4, 1)),
+        ({"actors": 1}, "cpu", 4, (1, 3)),
+        ({"serial": True}, "cpu", 16, (1, 1)),
+    ],
+)
+def test_actors_and_learner_threads_fit_the_cores(settings, device, cores, expected):
+    assert machine.share_cores(Settings(**settings), device, cores) == expected
+
+
+def test_a_replay_too_large_is_refused_with_a_size_that_fits():
+    with pytest.raises(UserError, match=r"--replay-capacity \d+ fits") as refusal:
+        machine.check_memory(Settings(replay_capacity=10**10), RACER, 1)
+    advised = int(str(refusal.value).split()[-2])
+    machine.check_memory(Settings(replay_capacity=advised), RACER, 1)
