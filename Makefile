@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test test-long lint bench rom
+.PHONY: install train test test-long lint bench bench-bridge rom
 
 install: .venv/installed
 
@@ -24,11 +24,13 @@ test: install
 test-long: install
 	$(BIN)/pytest -m long $(ARGS)
 
+# Needs luacheck.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	luacheck --quiet emulator_lua benchmarks/*.lua
 
 # The peers go in a folder of their own, on top of the product's packages.
 .venv-peers/installed: .venv/installed benchmarks/peers.txt
@@ -37,6 +39,10 @@ lint: install
 
 bench: .venv-peers/installed
 	$(BIN)/python -m benchmarks.peers .venv-peers $(ARGS)
+
+# Needs HOTLAP_BIZHAWK.
+bench-bridge: install
+	$(BIN)/python -m benchmarks.bridge
 
 # Needs ca65 and ld65, from the cc65 package. Put the hash that it prints in racer.toml.
 rom: install

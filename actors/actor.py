@@ -1,12 +1,15 @@
 """The actor: plays as far as its credit goes, with the newest weights."""
 
+import sys
 import time
 
+from actors.emulators.base import EmulatorLost
 from actors.evaluator import Evaluator
 from actors.exploration import epsilon
-from actors.games.racing import open_environment
+from actors.games.opening import open_environment
 from actors.policy import Policy
 from actors.rollout import Rollout
+from hotlap_core.crash_loop import CrashLoop
 from hotlap_core.messages import (
     CHUNK_STEPS,
     ActorStatus,
@@ -34,7 +37,8 @@ class Actor(Role):
             self._evaluator = Evaluator(self._environment, plan, self.incarnation)
         self._weights: Weights | None = None
         self._grant: Grant | None = None
-        self._chunks_sent = 0
+        self._chunks_sent = self._emulators_lost = 0
+        self._emulator_faults = CrashLoop(f"{self.name}'s emulator")
         self._epsilon = plan.settings.epsilon_start
         self._replay = self._link(plan.endpoints.chunks, Grant)
         self._learner = self._link(plan.endpoints.weights, Weights)
@@ -63,7 +67,30 @@ class Actor(Role):
         self._read_messages()
         if not (self._weights and self._grant):
             return False
-        rollout, evaluator, grant = self._rollout, self._evaluator, self._grant
+        try:
+            worked = self._play(self._weights, self._grant)
+        except EmulatorLost as error:
+            print(f"{self.name} replaces its emulator. {error}", file=sys.stderr, flush=True)
+            self._emulator_faults.note(error)
+            self._emulators_lost += 1
+            self._rollout.truncate()
+            if self._evaluator:
+                self._evaluator.abandon_race()
+            worked = True
+        if rows := self._rollout.take_chunk():
+            chunk = Chunk(
+                incarnation=self.incarnation,
+                steps_played=self._rollout.steps_played,
+                number=self._chunks_sent,
+                weights_version=self._weights.version,
+                **rows,
+            )
+            self._replay.send(chunk)
+            self._chunks_sent += 1
+        return worked
+
+    def _play(self, weights: Weights, grant: Grant) -> bool:
+        rollout, evaluator = self._rollout, self._evaluator
         if evaluator and evaluator.racing:
             if evaluation := evaluator.advance():
                 self._reports.send(evaluation)
@@ -73,22 +100,12 @@ class Actor(Role):
             return False
         race_is_due = evaluator is not None and evaluator.can_afford_race(rollout.steps_played)
         if evaluator and race_is_due and rollout.between_episodes:
-            evaluator.begin_race(self._weights, grant.env_steps)
+            evaluator.begin_race(weights, grant.env_steps)
             return True
-        version = self._weights.version
         self._epsilon = epsilon(
-            self.plan.settings, grant.env_steps, version, grant.rank, grant.actors
+            self.plan.settings, grant.env_steps, weights.version, grant.rank, grant.actors
         )
-        rows = rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=race_is_due)
-        chunk = Chunk(
-            incarnation=self.incarnation,
-            steps_played=rollout.steps_played,
-            number=self._chunks_sent,
-            weights_version=version,
-            **rows,
-        )
-        self._replay.send(chunk)
-        self._chunks_sent += 1
+        rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=race_is_due)
         return True
 
     def _report(self, busy_share: float) -> None:
@@ -100,6 +117,7 @@ class Actor(Role):
             name=self.name,
             busy_share=busy_share,
             epsilon=self._epsilon,
+            emulators_lost=self._emulators_lost,
         )
         self._reports.send(status)
 

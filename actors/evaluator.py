@@ -40,6 +40,10 @@ class Evaluator:
         opening = (PICKING, self._evaluation.weights.version)
         self._race = race_steps(self._environment, self._policy, track, opening)
 
+    def abandon_race(self) -> None:
+        """It is run again later, since a lost emulator says nothing about the policy."""
+        self._race = None
+
     def advance(self) -> Evaluation | None:
         """Races a little further. Returns the evaluation when its last race ends."""
         assert self._race is not None

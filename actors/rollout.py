@@ -9,6 +9,8 @@ from actors.policy import Policy
 from hotlap_core.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 from hotlap_core.records import Episode
 
+Row = tuple[Any, int, float, int]
+
 
 class Rollout:
     def __init__(self, environment: RacingEnv, policy: Policy, seed: list[int]) -> None:
@@ -16,19 +18,18 @@ class Rollout:
         self._policy = policy
         self._random = np.random.default_rng(seed)
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
+        self._rows: list[Row] = []
+        self._episodes: list[Episode] = []
         self.between_episodes = True
         self.steps_played = 0
 
-    def play(self, steps: int, epsilon: float, stop_at_ending: bool) -> dict[str, Any]:
-        """The contents of a Chunk."""
-        rows: list[tuple[Any, int, float, int]] = []
-        episodes: list[Episode] = []
+    def play(self, steps: int, epsilon: float, stop_at_ending: bool) -> None:
         for _ in range(steps):
             if self.between_episodes:
                 frame, _ = self._environment.reset(seed=self._first_reset_seed)
                 self._first_reset_seed = None
                 self._policy.begin(frame)
-                rows.append((frame, NO_ACTION, 0.0, FIRST))
+                self._rows.append((frame, NO_ACTION, 0.0, FIRST))
             if self._random.random() < epsilon:
                 action = int(self._random.integers(self._policy.architecture.actions))
             else:
@@ -36,14 +37,29 @@ class Rollout:
             frame, reward, terminated, truncated, info = self._environment.step(action)
             self._policy.observe(action, frame)
             mark = TERMINATED if terminated else TRUNCATED if truncated else MIDDLE
-            rows.append((frame, action, reward, mark))
+            self._rows.append((frame, action, reward, mark))
             self.steps_played += 1
             self.between_episodes = mark != MIDDLE
             if self.between_episodes:
-                episodes.append(info["race"])
+                self._episodes.append(info["race"])
                 if stop_at_ending:
                     break
-        frames, actions, rewards, marks = zip(*rows, strict=True)
+
+    def truncate(self) -> None:
+        """Ends the episode at its last real step, because the emulator was lost."""
+        if not self.between_episodes:
+            self._episodes.append(self._environment.episode())
+            # If that step has been sent already, the replay treats what follows it as a gap.
+            if self._rows:
+                self._rows[-1] = (*self._rows[-1][:3], TRUNCATED)
+        self.between_episodes = True
+
+    def take_chunk(self) -> dict[str, Any] | None:
+        """What has been played since the last call, as the contents of a Chunk."""
+        if not self._rows:
+            return None
+        frames, actions, rewards, marks = zip(*self._rows, strict=True)
+        episodes, self._rows, self._episodes = self._episodes, [], []
         return {
             "frames": np.stack(frames),
             "actions": np.array(actions, np.int16),

@@ -8,8 +8,8 @@
 ; ---- Variables at F-Zero's addresses, with F-Zero's meanings
 in_race         = $50           ; byte
 course          = $53           ; byte, 0-4
-scene           = $54           ; byte: 0 title, 1 selection, 2 race, 3 results
-race_step       = $55           ; byte: 2 countdown, 3 driving
+scene           = $54           ; byte: 0 title, 1 controls, 2 race, 3 results
+race_step       = $55           ; byte: 1 choosing a course, 2 countdown, 3 driving
 practice        = $58           ; byte, always 1
 last_checkpoint = $AD           ; byte
 clock           = $C0           ; minutes, seconds, hundredths, in BCD
@@ -22,6 +22,7 @@ position_x      = $0B70
 position_y      = $0B90
 heading         = $0BD0         ; $C000 a turn; 0 is -y, $3000 is +x
 travel_heading  = $0BE0
+rival           = $0CF2         ; byte, always $FF for none
 boosts          = $0CF3         ; byte
 checkpoint      = $0D00         ; byte: the one ahead of the car
 lap             = $0D40         ; signed byte, -1 on the grid
@@ -142,16 +143,20 @@ frame:  wai
         jsr write_text
         bra frame
 
-scenes: .addr title, selection, race, title
+scenes: .addr title, controls, race, title
 
-title:  lda pressed             ; the results wait for the same button
+title:  ldx #$0001              ; the results lead to the same screen
+        bra :+
+controls:
+        ldx #$0102              ; race, choosing a course
+:       lda pressed
         bit #PAD_START | PAD_B
         beq :+
-        poke scene, #1
+        stx scene
         jmp load_course
 :       rts
 
-selection:
+choose_course:
         peek course
         tax
         lda pressed
@@ -173,12 +178,15 @@ selection:
 @show:  stx scratch
         poke course, scratch
         jmp load_course
-@start: store scene, #$0202     ; race, countdown
+@start: poke race_step, #2
         store timer, #45
         poke in_race, #1
         rts
 
-race:   lda timer
+race:   peek race_step
+        cmp #1
+        beq choose_course
+        lda timer
         bne @wait
         jsr steer
         jsr throttle
@@ -220,6 +228,7 @@ load_course:                    ; puts a fresh car on the grid
         store position_y, grid_y
         store power, #2048
         poke lap, #$FF
+        poke rival, #$FF
         store last_checkpoint, course_last
         sta checkpoint
         asl

@@ -212,13 +212,19 @@ place_car:
 
 write_text:
         clear text, text + 192
-        peek scene
-        cmp #2
+        lda scene               ; with race_step as its high byte
+        cmp #$0202
         bcs @race
+        cmp #3
+        beq @race
         print logo, 1, 10
-        peek scene
+        lda scene
         bne :+
         print push_start, 3, 11
+        rts
+:       dec
+        bne :+
+        print buttons, 3, 1
         rts
 :       print course_name, 3, 9
         rts
@@ -287,6 +293,7 @@ digit:  and #$0F
 
 logo:           .asciiz "HOTLAP RACER"
 push_start:     .asciiz "PUSH START"
+buttons:        .asciiz "B GO  Y BRAKE  A JET  L/R LEAN"
 panel:          .byte "----------  LAP 1/5    0'00", '"', "00", 0
 ready:          .asciiz " READY"
 reverse:        .asciiz "REVERSE"

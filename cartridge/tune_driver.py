@@ -10,7 +10,8 @@ import numpy as np
 
 from actors.games.driver import choose_action
 from actors.games.game_file import DriverTuning
-from actors.games.racing import RacingEnv, open_environment
+from actors.games.opening import open_environment
+from actors.games.racing import RacingEnv
 from hotlap_core.settings import Settings
 
 

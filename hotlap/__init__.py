@@ -10,3 +10,4 @@ from hotlap.api import evaluate, load_policy, resume, train
 __all__ = ["evaluate", "load_policy", "resume", "train"]
 
 gymnasium.register("hotlap/Racer-v0", "hotlap.api:make_environment", kwargs={"game": "racer"})
+gymnasium.register("hotlap/FZero-v0", "hotlap.api:make_environment", kwargs={"game": "fzero"})

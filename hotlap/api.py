@@ -38,7 +38,9 @@ def train(
     from hotlap import training
 
     chosen = settings | ({"game": str(game)} if game else {})
-    return training.train(chosen, Path(config) if config else None, Path(run) if run else None)
+    return training.train(
+        chosen, Path(config) if config else None, Path(run).expanduser() if run else None
+    )
 
 
 def resume(run: str | Path, **settings: Any) -> Summary:
@@ -76,8 +78,7 @@ def load_policy(run: str | Path, checkpoint: str = "best") -> Policy:
 
 def make_environment(render_mode: str | None = None, **settings: Any) -> RacingEnv:
     _refuse_shadowed_packages()
-    from actors.games.racing import open_environment
-    from hotlap_core.settings import Settings
-    from hotlap_core.user_files import validated
+    from actors.games.opening import open_environment
+    from hotlap.choosing import choose_settings
 
-    return open_environment(validated(Settings, settings, "gymnasium.make"), render_mode)
+    return open_environment(choose_settings(settings), render_mode)

@@ -50,6 +50,9 @@ def resume(
     minutes: float | None = None,
     actors: int | None = None,
     device: str | None = None,
+    emulator: str | None = None,
+    bizhawk: Path | None = None,
+    rom: Path | None = None,
 ) -> None:
     """Continue a run from its newest checkpoint.
 
@@ -59,8 +62,12 @@ def resume(
         minutes: A new total of minutes.
         actors: Another number of emulators.
         device: Another device for the learner.
+        emulator: Another emulator.
+        bizhawk: The folder that holds EmuHawk.exe.
+        rom: The ROM, if it has moved.
     """
-    api.resume(run, **_given(steps=steps, minutes=minutes, actors=actors, device=device))
+    changes = _given(steps=steps, minutes=minutes, actors=actors, device=device)
+    api.resume(run, **changes, **_given(emulator=emulator, bizhawk=bizhawk, rom=rom))
 
 
 @app.command(name="eval")
@@ -73,6 +80,7 @@ def evaluate(
     checkpoint: str = "best",
     video: Path | None = None,
     emulator: str | None = None,
+    bizhawk: Path | None = None,
     rom: Path | None = None,
     as_json: Annotated[Switch, Parameter(name="--json")] = False,
 ) -> None:
@@ -85,10 +93,11 @@ def evaluate(
         checkpoint: best, latest, or the path of a weights file.
         video: Film the best race to this .mp4 file.
         emulator: Another emulator than the run's.
+        bizhawk: The folder that holds EmuHawk.exe.
         rom: The ROM, if it has moved.
         as_json: Print every race as JSON, in place of the table.
     """
-    settings = _given(emulator=emulator, rom=rom)
+    settings = _given(emulator=emulator, bizhawk=bizhawk, rom=rom)
     races = api.evaluate(
         run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
     )
@@ -98,6 +107,42 @@ def evaluate(
         from hotlap.evaluation import print_races
 
         print_races(run, races)
+
+
+@app.command
+def check(
+    game: str | None = None,
+    /,
+    *,
+    emulator: str | None = None,
+    bizhawk: Path | None = None,
+    rom: Path | None = None,
+    any_rom: Switch = False,
+    start: Annotated[list[Path] | None, Parameter(negative=())] = None,
+    sheet: Path | None = None,
+    watch: Switch = False,
+) -> None:
+    """Prove that a game, its ROM and the emulator work together.
+
+    Args:
+        game: A bundled game's name, or the path of a game file. The default is racer.
+        emulator: snes9x or bizhawk.
+        bizhawk: The folder that holds EmuHawk.exe.
+        rom: The game's ROM.
+        any_rom: Accept a ROM whose hash is not the game file's.
+        start: A save state to check in place of the game's training tracks.
+        sheet: Where to write the picture of what the agent sees. The default is check-GAME.png.
+        watch: Print the game's variables through the menus and a race, in place of the checks.
+    """
+    from hotlap import check_command
+    from hotlap.choosing import choose_settings
+
+    flags = _given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
+    settings = choose_settings(flags | {"any_rom": any_rom})
+    if watch:
+        check_command.watch(settings)
+    else:
+        check_command.check(settings, sheet)
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from rich.table import Table
 from safetensors import SafetensorError
 from threadpoolctl import threadpool_limits
 
-from actors.games.game_file import load_game
-from actors.games.racing import RacingEnv, open_environment
+from actors.games.opening import game_for, open_environment
+from actors.games.racing import RacingEnv
 from actors.policy import Policy
 from actors.races import PICKING, REPORTING, race, rank
 from hotlap.checkpoints import Checkpoints
@@ -77,7 +77,7 @@ def evaluate(
     if not 1 <= episodes <= _MOST_RACES:
         raise UserError(f"--episodes must be from 1 to {_MOST_RACES:,}.")
     settings = read_settings(run.expanduser(), changes)
-    game = load_game(settings.game)
+    game = game_for(settings)
     tracks = [match_name("track", track, game.tracks)] if track else game.training_tracks
     video = video and check_video_path(video)
     policy = load_policy(run, checkpoint)
@@ -99,7 +99,7 @@ def evaluate(
 
 
 def print_races(run: Path, races: Sequence[Episode]) -> None:
-    tracks = load_game(read_settings(run.expanduser()).game).tracks
+    tracks = game_for(read_settings(run.expanduser())).tracks
     table = Table("Track", box=box.SIMPLE_HEAD, caption="Times are in frames, 60 to a second.")
     for heading in ("Finished", "Mean time", "Best time", "Scripted driver", "Mean laps"):
         table.add_column(heading, justify="right")

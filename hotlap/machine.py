@@ -14,7 +14,7 @@ from replay_service.replay import row_bytes
 _MOST_LEARNER_THREADS = 4
 # Beside the replay: the command, the learner and Ray, and then each actor.
 _BASE_BYTES = 1400 * 10**6
-_ACTOR_BYTES = 150 * 10**6
+_ACTOR_BYTES = {"snes9x": 150 * 10**6, "bizhawk": 450 * 10**6}
 
 
 def usable_cores() -> int:
@@ -39,18 +39,24 @@ def available_bytes() -> int:
     return available
 
 
-def check_memory(settings: Settings, architecture: Architecture, actors: int) -> None:
+def fit_replay(
+    settings: Settings, architecture: Architecture, actors: int, may_shrink: bool = False
+) -> int:
+    """The replay's capacity. One that does not fit is refused, or shrunk if that is allowed."""
     available = available_bytes()
-    fitting = (available - _BASE_BYTES - actors * _ACTOR_BYTES) // row_bytes(architecture)
+    roles_bytes = _BASE_BYTES + actors * _ACTOR_BYTES[settings.emulator]
+    fitting = (available - roles_bytes) // row_bytes(architecture)
     if settings.replay_capacity <= fitting:
-        return
+        return settings.replay_capacity
     # Rounded well down, so that the advice still holds a moment later.
     advised = int(fitting * 0.9) // 1000 * 1000
-    if advised <= 0:
+    if advised < settings.warmup_steps:
         raise UserError(
             f"{available / 1e9:.1f} GB of memory is free, too little for {actors} actor(s) and a "
             "replay. Close other programs or lower --actors."
         )
+    if may_shrink:
+        return advised
     needed = settings.replay_capacity * row_bytes(architecture)
     raise UserError(
         f"A replay of {settings.replay_capacity:,} needs {needed / 1e9:.1f} GB beside the roles' "

@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 from filelock import FileLock, Timeout
 
+from hotlap.choosing import checked
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Counters
@@ -46,7 +47,9 @@ def write_atomically(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def _refuse_used(folder: Path) -> None:
+def refuse_used(folder: Path | None) -> None:
+    if not folder or not folder.is_dir():
+        return
     if (folder / SETTINGS_FILE).exists():
         raise UserError(
             f"{folder} already holds a run. Continue it with `hotlap resume {folder}`, "
@@ -87,12 +90,11 @@ def locked(folder: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def created(chosen: Path | None, game_name: str, settings: Settings) -> Iterator[Path]:
     try:
-        folder = _make_folder(chosen and chosen.expanduser(), game_name)
+        folder = _make_folder(chosen, game_name)
     except OSError as error:
         raise UserError(f"Cannot make {error.filename}: {error.strerror}. Change --run.") from None
-    _refuse_used(folder)
     with locked(folder):
-        _refuse_used(folder)  # another command may have come and gone since the look above
+        refuse_used(folder)  # under the lock, in case two commands began together
         write_settings(folder, settings)
         yield folder
 
@@ -107,6 +109,6 @@ def read_settings(folder: Path, changes: Layer | None = None) -> Settings:
     if not path.is_file():
         raise UserError(f"{folder} is not a run folder: it has no {SETTINGS_FILE}.")
     stored = validated(Settings, read_toml(path), path).model_dump()
-    settings = validated(Settings, overlay(stored, changes or {}), "Settings")
+    settings = validated(Settings, overlay(stored, checked(changes or {})), "Settings")
     settings.check_together()
     return settings

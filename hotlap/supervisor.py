@@ -46,6 +46,7 @@ class Supervisor:
         self._link = Link(plan.endpoints.reports, *reports, listen=True)
         self._addresses: dict[str, bytes] = {}
         self._heard_at = dict.fromkeys(role_names(plan), self._seconds())
+        self._actors: dict[str, ActorStatus] = {}
         self._replay: ReplayStatus | None = None
         self._save_ordered_at = self._seconds()
         self._saving = False
@@ -112,6 +113,8 @@ class Supervisor:
             self._addresses[message.name] = letter.sender
             self._heard_at[message.name] = self._seconds()
             self._meter.note(message, self._seconds())
+        if isinstance(message, ActorStatus):
+            self._note_replacements(message)
         if isinstance(message, ReplayStatus):
             self._replay = message
             first = message.counters.episodes - len(message.new_episodes) + 1
@@ -119,6 +122,13 @@ class Supervisor:
                 self._tables.add(
                     tables.EPISODES, episode=number, env_steps=env_steps, **vars(episode)
                 )
+
+    def _note_replacements(self, status: ActorStatus) -> None:
+        before, self._actors[status.name] = self._actors.get(status.name, status), status
+        if status.incarnation != before.incarnation:
+            print(f"{status.name} died and was replaced.", flush=True)
+        elif status.emulators_lost > before.emulators_lost:
+            print(f"{status.name} lost its emulator and starts another.", flush=True)
 
     def _record_metrics(self, last: bool = False) -> None:
         metrics = self._meter.read()

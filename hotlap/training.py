@@ -7,10 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from actors.games.game_file import Game, game_source, load_game, read_rom
+from actors.games.game_file import Game
+from actors.games.opening import describe_emulator, game_for, open_environment
 from hotlap import machine, run_folder
 from hotlap.checkpoints import Checkpoints
+from hotlap.checks import check_before_training
+from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap.launch.child import write_plan
 from hotlap.launch.processes import ProcessLauncher
 from hotlap.launch.ray_launcher import RayLauncher
@@ -19,26 +23,16 @@ from hotlap.run_folder import Summary
 from hotlap.supervisor import Supervisor
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.links import Endpoints
-from hotlap_core.recipes import Layer, overlay, resolve
+from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
 from hotlap_core.role import Plan
 from hotlap_core.settings import Settings
-from hotlap_core.user_files import read_toml, validated
 
 LOG_FILE = "roles.log"
 VIDEO_FILE = "best-race.mp4"
 _CLOSING_RACES_PER_TRACK = 3
 # A socket's path may have about 104 bytes, and Ray's take 85 below the temporary folder.
 _LONGEST_TEMPORARY_PATH = 18
-
-
-def choose_settings(flags: Layer, config: Path | None) -> Settings:
-    chosen = validated(Settings, flags, "Settings").model_dump(exclude_unset=True)
-    if config:
-        stored = validated(Settings, read_toml(config.expanduser()), config)
-        chosen = overlay(stored.model_dump(exclude_unset=True), chosen)
-    source = game_source(chosen.get("game", Settings().game))
-    return resolve(load_game(source).training, chosen | {"game": source})
 
 
 def architecture_for(settings: Settings, game: Game) -> Architecture:
@@ -49,16 +43,17 @@ def architecture_for(settings: Settings, game: Game) -> Architecture:
 def train(flags: Layer, config: Path | None, run: Path | None) -> Summary:
     began_at = time.monotonic()
     settings = choose_settings(flags, config)
-    game = load_game(settings.game)
-    fit = _fit(settings, game)
-    with run_folder.created(run, game.name, settings) as folder:
-        return _run(folder, settings, game, fit, Checkpoints(folder), began_at)
+    game = game_for(settings)
+    run_folder.refuse_used(run)
+    fit = _fit(settings, game, may_shrink=not capacity_was_chosen(settings, flags, config))
+    with run_folder.created(run, game.name, fit.settings) as folder:
+        return _run(folder, game, fit, Checkpoints(folder), began_at)
 
 
 def resume(run: Path, changes: Layer) -> Summary:
     began_at, run = time.monotonic(), run.expanduser()
     settings = run_folder.read_settings(run, changes)
-    game = load_game(settings.game)
+    game = game_for(settings)
     with run_folder.locked(run):
         checkpoints = Checkpoints(run)
         checkpoints.check_files()
@@ -71,20 +66,34 @@ def resume(run: Path, changes: Layer) -> Summary:
                     f"The network, view or actions differ from the checkpoint's "
                     f"({manifest.architecture}). Put them back, or start a new run."
                 )
-        fit = _fit(settings, game)
+        fit = _fit(settings, game, may_shrink=False)
         run_folder.write_settings(run, settings)
-        return _run(run, settings, game, fit, checkpoints, began_at)
+        return _run(run, game, fit, checkpoints, began_at)
 
 
-def _fit(settings: Settings, game: Game) -> Layer:
-    """The part of the plan that depends on this machine. It refuses what could not run here."""
-    read_rom(game, settings.rom)
-    from learner.devices import choose_device  # loads torch, so the quick checks come first
+class _Fit(NamedTuple):
+    """The part of a run that depends on this machine."""
+
+    settings: Settings
+    device: str
+    actors: int
+    learner_threads: int
+    notes: list[str]
+
+
+def _fit(settings: Settings, game: Game, may_shrink: bool) -> _Fit:
+    """Refuses what could not run here, before there is a folder or a role."""
+    with contextlib.closing(open_environment(settings)) as environment:
+        notes = check_before_training(environment)
+    from learner.devices import choose_device  # loads torch, so the other checks come first
 
     device = choose_device(settings.device)
     actors, threads = machine.share_cores(settings, device, machine.usable_cores())
-    machine.check_memory(settings, architecture_for(settings, game), actors)
-    return {"device": device, "actors": actors, "learner_threads": threads}
+    capacity = machine.fit_replay(settings, architecture_for(settings, game), actors, may_shrink)
+    if capacity < settings.replay_capacity:
+        notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
+    fitted = settings.model_copy(update={"replay_capacity": capacity})
+    return _Fit(fitted, device, actors, threads, notes)
 
 
 @contextlib.contextmanager
@@ -113,15 +122,18 @@ def _launch(plan: Plan, scratch: Path, log: Path) -> Launcher:
     return RayLauncher(scratch, log) if plan.settings.ray else ProcessLauncher(plan, scratch, log)
 
 
-def _announce(run: Path, game: Game, plan: Plan) -> None:
+def _announce(run: Path, game: Game, plan: Plan, notes: list[str]) -> None:
     from learner.devices import describe_device
 
     settings, snapshot = plan.settings, plan.snapshot
+    actors = f"{plan.actors} {describe_emulator(settings)} actor{'s' * (plan.actors > 1)}"
     how = "serial" if settings.serial else "under Ray" if settings.ray else "without Ray"
     print(
         f"Training {game.name} on {describe_device(settings.precision, plan.device)} with "
-        f"{plan.actors} {settings.emulator} actor{'s' * (plan.actors > 1)}, {how}, in {run}"
+        f"{actors}, {how}, in {run}"
     )
+    for note in notes:
+        print(note)
     if snapshot:
         print(f"Resuming at {snapshot.counters.env_steps:,} steps.")
         if snapshot.saved_rows < min(snapshot.rows_written, settings.warmup_steps):
@@ -129,9 +141,8 @@ def _announce(run: Path, game: Game, plan: Plan) -> None:
     print(end="", flush=True)
 
 
-def _run(
-    run: Path, settings: Settings, game: Game, fit: Layer, checkpoints: Checkpoints, began_at: float
-) -> Summary:
+def _run(run: Path, game: Game, fit: _Fit, checkpoints: Checkpoints, began_at: float) -> Summary:
+    settings = fit.settings
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
     with contextlib.ExitStack() as stack:
         # Only this user can enter it, so its sockets are private, and no ports can collide.
@@ -144,11 +155,13 @@ def _run(
             endpoints=Endpoints.under(f"{'inproc' if settings.serial else 'ipc'}://{scratch}"),
             checkpoint_folder=checkpoints.folder,
             snapshot=checkpoints.newest.snapshot if checkpoints.newest else None,
-            **fit,
+            actors=fit.actors,
+            device=fit.device,
+            learner_threads=fit.learner_threads,
         )
         checkpoints.folder.mkdir(exist_ok=True)
         interrupted = stack.enter_context(_stop_requests())
-        _announce(run, game, plan)
+        _announce(run, game, plan, fit.notes)
         supervisor = Supervisor(run, plan, checkpoints, began_at)
         stack.callback(supervisor.close)
         try:

@@ -139,6 +139,7 @@ class Status(Message):
 
 class ActorStatus(Status):
     epsilon: float
+    emulators_lost: Natural
 
 
 class LearnerStatus(Status):

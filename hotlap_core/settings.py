@@ -44,10 +44,16 @@ class Settings(BaseModel):
     """The learner's arithmetic. Auto is bf16 where the hardware has it."""
     learner_threads: Annotated[int, Field(ge=1, le=256)] | None = None
     """The learner's CPU threads. The default fits the cores."""
-    emulator: Literal["snes9x"] = "snes9x"
-    """The emulator that actors drive."""
+    emulator: Literal["snes9x", "bizhawk"] = "snes9x"
+    """The emulator that actors drive. Naming a BizHawk folder chooses bizhawk."""
+    bizhawk: UserPath | None = None
+    """The folder that holds EmuHawk.exe. HOTLAP_BIZHAWK stands in for it."""
     rom: UserPath | None = None
-    """The game's ROM, if its game file names none."""
+    """The game's ROM: .sfc, .smc or .zip, with or without a copier header."""
+    any_rom: bool = False
+    """Accept a ROM whose hash is not the game file's."""
+    start: Annotated[list[UserPath], Field(max_length=64)] | None = None
+    """A save state to train and race from, in place of the game's tracks. It can be repeated."""
 
     reward: RewardName = "lap-time"
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""

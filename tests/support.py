@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from actors.games.game_file import BUNDLED_FOLDER
 from hotlap_core.links import Endpoints
 from hotlap_core.records import Architecture, Episode
 from hotlap_core.role import Plan
@@ -9,6 +10,15 @@ from hotlap_core.settings import Settings
 
 RACER = Architecture(network="small", frame_shape=(58, 84), actions=5)
 TINY = Architecture(network="small", frame_shape=(2, 2), actions=5)
+ROM = BUNDLED_FOLDER / "racer.sfc"
+RACER_TOML = (BUNDLED_FOLDER / "racer.toml").read_text().replace('"racer.sfc"', f"'{ROM}'")
+
+
+def edited_game(folder, old, new):
+    assert old in RACER_TOML
+    path = folder / "my gáme.toml"
+    path.write_text(RACER_TOML.replace(old, new), encoding="utf-8")
+    return str(path)
 
 
 def make_plan(folder, architecture=RACER, transport="inproc", **settings):

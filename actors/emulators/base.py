@@ -1,12 +1,14 @@
 """What a game needs from an emulator. Rewards and episode rules are written above this."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from hotlap_core.errors import RunError
 from hotlap_core.records import Record
 
 WORK_RAM_BYTES = 0x20000
@@ -17,6 +19,16 @@ Address = Annotated[int, Field(ge=0, lt=WORK_RAM_BYTES - 1)]
 Picture = NDArray[np.uint8]
 """(rows, columns, RGB)"""
 Values = dict[str, int]
+
+
+class EmulatorLost(RunError):
+    """The emulator died, hung or failed. It can only be closed now."""
+
+
+def native_size(picture: Picture) -> Picture:
+    """The console's high-resolution modes double a picture's width or height."""
+    rows, columns, _ = picture.shape
+    return picture[:: rows // SCREEN_ROWS, :: columns // SCREEN_COLUMNS][:SCREEN_ROWS]
 
 
 class Variable(Record):
@@ -50,5 +62,8 @@ class Emulator(Protocol):
         """A state that only this emulator can load."""
 
     def load(self, state: object) -> None: ...
+
+    def load_file(self, path: Path) -> None:
+        """Loads a user's save state. Raises UserError for one from another emulator."""
 
     def close(self) -> None: ...

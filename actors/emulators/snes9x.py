@@ -1,8 +1,11 @@
 """stable-retro's snes9x core, in this process."""
 
+import contextlib
+import gzip
 import tempfile
 import threading
 import weakref
+import zlib
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
@@ -12,10 +15,11 @@ import numpy as np
 import stable_retro
 from numpy.typing import NDArray
 
-from actors.emulators.base import Button, Picture, Values, Variable
+from actors.emulators.base import Button, Picture, Values, Variable, native_size
 from hotlap_core.errors import UserError
 
 _WORK_RAM = 0x7E0000
+_LARGEST_STATE_BYTES = 2**23
 
 
 @cache
@@ -73,7 +77,7 @@ class Snes9x:
             core.machine.set_button_mask(_mask(frozenset(buttons)), 0)
             for _ in range(frames):
                 core.machine.step()
-            return core.machine.get_screen(), {
+            return native_size(core.machine.get_screen()), {
                 name: variable.value(core.read(address, layout))
                 for name, variable, address, layout in self._variables
             }
@@ -90,6 +94,19 @@ class Snes9x:
     def load(self, state: object) -> None:
         with self._turn:
             self._take_core().machine.set_state(state)
+
+    def load_file(self, path: Path) -> None:
+        """stable-retro's .state files are gzipped, and libretro's are not."""
+        state = b""
+        with contextlib.suppress(gzip.BadGzipFile, EOFError, zlib.error), path.open("rb") as file:
+            reader = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            state = reader.read(_LARGEST_STATE_BYTES)
+        with self._turn:
+            if not (state.startswith(b"#!s9xsnp") and self._take_core().machine.set_state(state)):
+                raise UserError(
+                    f"{path} is not a save state that this snes9x can load. "
+                    "One from BizHawk needs --bizhawk DIR."
+                )
 
     def close(self) -> None:
         """The core stays for the next instance."""

@@ -1,13 +1,13 @@
 """A game is a TOML file. racer.toml, beside this module, is a commented example."""
 
-import hashlib
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from actors.emulators.base import SCREEN_ROWS, Address, Button, Values, Variable
-from hotlap_core.errors import UserError, match_name
+from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
+from hotlap_core.errors import match_name
 from hotlap_core.records import Record
 from hotlap_core.settings import Count, Positive, Settings, Share
 from hotlap_core.user_files import read_toml, validated
@@ -22,20 +22,46 @@ RULE_VARIABLES = (
 Name = Annotated[str, Field(pattern=r"^\w[\w .'-]*$", max_length=60)]
 
 
+Sha1 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$")]
+Frames = Annotated[int, Field(ge=1, le=36_000)]
+Expected = dict[str, int | bool]
+_MOST_ROUTES = 64
+
+
 class Rom(Record):
-    sha1: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$")]
+    sha1: Sha1
+    """Without a copier header."""
     file: Path | None = None
     """Relative to the game file."""
+    others: dict[str, Sha1] = Field(default_factory=dict)
+    """Other releases, so that a refusal can say which one it was given."""
 
 
 class Press(Record):
-    """One line of a button script."""
+    """One step of a button script. It holds for `frames`, taps `until`, or else taps `taps`."""
 
     buttons: tuple[Button, ...] = ()
-    frames: Annotated[int, Field(ge=1, le=36_000)] = 1_200
-    """How long to hold the buttons or, with `until`, how long to keep trying."""
-    until: Values | Literal["track"] | None = None
+    frames: Frames | None = None
+    until: Expected | Literal["track"] | None = None
     """Tap the buttons until the variables have these values, or those of the track's `select`."""
+    timeout_frames: Frames = 1_200
+    taps: Annotated[tuple[Annotated[int, Field(ge=0, le=100)], ...], Field(min_length=1)] = (1,)
+    """Counts to try, in order, until the script arrives."""
+    pause_frames: Frames = 10
+    """After each tap."""
+
+    @model_validator(mode="after")
+    def _check_one_kind(self) -> Self:
+        if len(self.model_fields_set & {"frames", "until", "taps"}) > 1:
+            raise ValueError("a step takes only one of frames, until and taps")
+        return self
+
+
+class Arrival(Record):
+    """What the variables must show on the grid, and what they should show if any route gives it."""
+
+    required: Expected = Field(default_factory=dict)
+    preferred: Expected = Field(default_factory=dict)
 
 
 class DriverTuning(Record):
@@ -49,7 +75,9 @@ class DriverTuning(Record):
 
 
 class Track(Record):
-    select: Values
+    select: Expected = Field(default_factory=dict)
+    state: Path | None = None
+    """A save state to start from, in place of the menus. Relative to the game file."""
     training: bool = True
     driver: DriverTuning = DriverTuning()
     reference_frames: int | None = None
@@ -89,7 +117,8 @@ class Game(Record):
     variables: dict[str, Variable]
     rules: Rules
     actions: Annotated[dict[Name, tuple[Button, ...]], Field(min_length=2, max_length=256)]
-    menu: list[Press]
+    menu: list[Press] = Field(default_factory=list)
+    arrival: Arrival = Arrival()
     tracks: dict[Name, Track]
     training: dict[str, Any] = Field(default_factory=dict)
 
@@ -97,6 +126,9 @@ class Game(Record):
     def _check_together(self) -> Self:
         awaited = [press.until for press in self.menu if isinstance(press.until, dict)]
         awaited += [track.select for track in self.tracks.values()]
+        awaited += [self.arrival.required, self.arrival.preferred]
+        if math.prod(len(press.taps) for press in self.menu) > _MOST_ROUTES:
+            raise ValueError(f"the counts of taps in [[menu]] make over {_MOST_ROUTES} routes")
         if missing := set(RULE_VARIABLES).union(*awaited) - self.variables.keys():
             raise ValueError(f"[variables] lacks {', '.join(sorted(missing))}")
         if not self.training_tracks:
@@ -125,21 +157,6 @@ def load_game(name_or_path: str) -> Game:
     validated(Settings, game.training, f"{path} [training]")
     if game.rom.file:
         game.rom.file = path.parent / game.rom.file.expanduser()
+    for track in game.tracks.values():
+        track.state = track.state and path.parent / track.state.expanduser()
     return game
-
-
-def read_rom(game: Game, chosen: Path | None = None) -> bytes:
-    path = chosen or game.rom.file
-    if path is None:
-        raise UserError(f"{game.name} needs its ROM. Give it with --rom FILE.")
-    try:
-        rom = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read the ROM {path}: {error.strerror}.") from None
-    found = hashlib.sha1(rom).hexdigest()
-    if found != game.rom.sha1.lower():
-        raise UserError(
-            f"{path} has SHA-1 {found}, but {game.name} expects {game.rom.sha1}. "
-            "Use that ROM, or a copy of the game file with this hash."
-        )
-    return rom

@@ -1,12 +1,12 @@
 """Where episodes begin. A start is a button script from power-on, so it serves any emulator."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from actors.emulators.base import Emulator, Values
+from actors.emulators.base import Emulator
 from actors.games import driver
 from actors.games.centre_line import CentreLine, degrees_right, direction
 from actors.games.game_file import Game, Press
+from actors.games.menus import Menus, Script, run_script
 from hotlap_core.errors import UserError
 
 LAP_SHARES = (1 / 3, 2 / 3)
@@ -14,39 +14,34 @@ LAP_SHARES = (1 / 3, 2 / 3)
 _LEAST_POWER_SHARE = 0.95
 _FACING_DEGREES = 15
 _FACING_FRAMES = 12
-# Menus react to a press, not to a held button, and some take a moment to load.
-_TAP_FRAMES, _RELEASE_FRAMES = 4, 16
 
 
 @dataclass(frozen=True)
 class Start:
-    script: tuple[Press, ...]
+    script: Script
+    """From power-on, or from the track's own save state if it has one."""
     state: object
     """What the script leads to on the emulator that ran it, kept to save running it again."""
 
 
-def run_script(emulator: Emulator, script: Iterable[Press]) -> Values:
-    values: Values = {}
-    for press in script:
-        if not isinstance(press.until, dict):
-            _, values = emulator.hold(press.buttons, press.frames)
-            continue
-        frames = 0
-        while not press.until.items() <= values.items():
-            if frames >= press.frames:
-                found = {name: values[name] for name in press.until}
-                raise UserError(
-                    f"The menu script waited {frames} frames for {press.until} but saw {found}. "
-                    "Check [[menu]] and [variables] in the game file."
-                )
-            if press.buttons and values:
-                emulator.hold(press.buttons, _TAP_FRAMES)
-                _, values = emulator.hold((), _RELEASE_FRAMES)
-                frames += _TAP_FRAMES + _RELEASE_FRAMES
-            else:
-                _, values = emulator.hold((), 1)
-                frames += 1
-    return values
+class Rotation:
+    """Takes each track's starts in turn, and gives the tracks equal shares of the steps.
+
+    Equal shares of the episodes would starve the hardest track, whose episodes end soonest.
+    """
+
+    def __init__(self, tracks: list[str], first: int = 0) -> None:
+        start, offset = divmod(first, len(tracks))
+        self._steps = dict.fromkeys(tracks[offset:] + tracks[:offset], 0)
+        self._episodes = dict.fromkeys(tracks, start)
+
+    def count_step(self, track: str) -> None:
+        self._steps[track] += 1
+
+    def next_start(self) -> tuple[str, int]:
+        track = min(self._steps, key=lambda each: (self._steps[each], self._episodes[each]))
+        self._episodes[track] += 1
+        return track, (self._episodes[track] - 1) % (1 + len(LAP_SHARES))
 
 
 class Starts:
@@ -55,7 +50,7 @@ class Starts:
     def __init__(self, game: Game, emulator: Emulator) -> None:
         self._game = game
         self._emulator = emulator
-        self._power_on = emulator.save()
+        self.menus = Menus(game, emulator)
         self._grids: dict[str, tuple[Start, CentreLine]] = {}
         self._later: dict[str, list[Start]] = {}
 
@@ -71,18 +66,19 @@ class Starts:
         return 0, grid, line
 
     def _reach_grid(self, track: str) -> tuple[Start, CentreLine]:
-        selected = {"until": self._game.tracks[track].select}
-        script = tuple(
-            press.model_copy(update=selected) if press.until == "track" else press
-            for press in self._game.menu
-        )
-        self._emulator.load(self._power_on)
-        values = run_script(self._emulator, script)
+        script: Script = (Press(frames=1),)
+        if state_file := self._game.tracks[track].state:
+            if not state_file.is_file():
+                raise UserError(f"There is no save state at {state_file}.")
+            self._emulator.load_file(state_file)
+            values = run_script(self._emulator, script)
+        else:
+            script, values = self.menus.reach(track)
         line = CentreLine.read(self._emulator, self._game.rules, values)
         if not line.length:
             raise UserError(
-                f"The checkpoint tables of {track} are empty. "
-                "Check checkpoints_x, checkpoints_y and last_checkpoint in the game file."
+                f"The checkpoint tables of {track} are empty. Check that it starts in a race, and "
+                "checkpoints_x, checkpoints_y and last_checkpoint in the game file."
             )
         return Start(script, self._emulator.save()), line
 
@@ -94,8 +90,10 @@ class Starts:
         script = [*grid.script, Press(frames=1)]
         values = run_script(self._emulator, script[-1:])
         found: list[Start] = []
+        first_distance = max(0.0, line.distance(values))
         ahead = _FACING_FRAMES * rules.top_speed / rules.speed_per_unit_a_frame
-        for _ in range(rules.step_limit):
+        # A race has several laps, so a driver that needs this long for part of one is stuck.
+        for _ in range(rules.step_limit // 4):
             action = driver.choose_action(game, game.tracks[track].driver, line, values)
             script.append(Press(buttons=game.actions[action], frames=rules.frames_per_step))
             values = run_script(self._emulator, script[-1:])
@@ -104,7 +102,8 @@ class Starts:
             distance = line.distance(values)
             road = line.point(distance + ahead) - line.point(distance)
             off_degrees = abs(degrees_right(direction(values["heading"], rules), road))
-            if distance >= LAP_SHARES[len(found)] * line.length and off_degrees < _FACING_DEGREES:
+            far_enough = distance - first_distance >= LAP_SHARES[len(found)] * line.length
+            if far_enough and off_degrees < _FACING_DEGREES:
                 found.append(Start(tuple(script), self._emulator.save()))
                 if len(found) == len(LAP_SHARES):
                     break

@@ -46,7 +46,7 @@ class Child:
                 stdout=output,
                 stderr=output,
                 cwd=scratch,
-                env={**environment, **_ENVIRONMENT},
+                env={**environment, **_ENVIRONMENT, "TMPDIR": str(scratch)},
                 start_new_session=True,  # Ctrl-C is for the command, which saves first
             )
 

@@ -1,14 +1,10 @@
 """Starts a role by its name, and decides what its death means."""
 
-import time
-from collections import deque
 from typing import NoReturn, Protocol
 
+from hotlap_core.crash_loop import CrashLoop
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.role import HEARTBEAT_SECONDS, Plan, Role
-
-_CRASH_LOOP_DEATHS = 4
-_CRASH_LOOP_SECONDS = 120.0
 
 
 class Launcher(Protocol):
@@ -61,13 +57,9 @@ class Restarts:
     """An actor whose process dies is replaced, unless that keeps happening."""
 
     def __init__(self) -> None:
-        self._deaths: dict[str, deque[tuple[float, str]]] = {}
+        self._loops: dict[str, CrashLoop] = {}
 
     def allow(self, name: str, cause: str) -> None:
         if not name.startswith("actor-"):
             raise RunError(f"The {name}'s process died ({cause}).")
-        deaths = self._deaths.setdefault(name, deque(maxlen=_CRASH_LOOP_DEATHS))
-        deaths.append((time.monotonic(), cause))
-        first_at, first_cause = deaths[0]
-        if len(deaths) == deaths.maxlen and time.monotonic() - first_at < _CRASH_LOOP_SECONDS:
-            raise RunError(f"{name} keeps dying. The first time: {first_cause}.")
+        self._loops.setdefault(name, CrashLoop(name)).note(f"its process died ({cause}).")

@@ -46,7 +46,8 @@ def test_the_learner_is_given_the_very_states_that_the_actor_acted_on(racer):
     replay = Replay(Settings(replay_capacity=1000), RACER)
     rollout, row, starts = Rollout(racer, policy, [0]), NO_ROW, 0
     for _ in range(6):
-        chunk = rollout.play(32, epsilon=0.0, stop_at_ending=False)
+        rollout.play(32, epsilon=0.0, stop_at_ending=False)
+        chunk = rollout.take_chunk()
         starts += (chunk["marks"] == FIRST).sum()
         row = replay.append(chunk, row)
     assert starts > 1

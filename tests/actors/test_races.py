@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 
 from actors.evaluator import Evaluator
@@ -16,7 +18,7 @@ def test_races_rank_by_finish_rate_then_time_then_distance_and_never_by_score():
         [make_episode(laps=3), make_episode(laps=3)],
         [make_episode(laps=1, score=999), make_episode(laps=1)],
     ]
-    assert sorted(best_first[::-1], key=rank, reverse=True) == best_first
+    assert all(rank(better) > rank(worse) for better, worse in pairwise(best_first))
 
 
 def test_a_race_repeats_for_its_opening_and_differs_for_others(racer):

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,7 +8,9 @@ from gymnasium.utils.env_checker import check_env
 import hotlap  # noqa: F401 (registers the environment)
 from actors.games.driver import choose_action
 from actors.games.game_file import View
-from actors.games.racing import open_environment, preprocess
+from actors.games.opening import open_environment
+from actors.games.racing import preprocess
+from actors.games.starts import Rotation
 from hotlap_core.settings import Settings
 
 
@@ -32,6 +36,17 @@ def test_starts_rotate_over_the_training_tracks_only(racer):
     assert [(info["track"], info["start"]) for info in seen] == [
         (track, start) for start in range(3) for track in ("meadow", "canyon", "metro")
     ]
+
+
+def test_a_track_whose_episodes_end_early_still_gets_its_share_of_the_steps():
+    rotation, lengths = Rotation(["easy", "hard"]), {"easy": 900, "hard": 60}
+    starts = Counter()
+    for _ in range(96):
+        track, start = rotation.next_start()
+        starts[track, start] += 1
+        for _ in range(lengths[track]):
+            rotation.count_step(track)
+    assert starts == {(t, s): {"easy": 2, "hard": 30}[t] for t in lengths for s in range(3)}
 
 
 def test_two_environments_in_one_process_do_not_disturb_each_other(racer):

@@ -10,8 +10,10 @@ from actors.emulators.base import Variable
 from actors.emulators.snes9x import Snes9x
 from actors.games.centre_line import direction, position
 from actors.games.driver import choose_action
-from actors.games.game_file import load_game, read_rom
-from actors.games.starts import Starts, run_script
+from actors.games.game_file import load_game
+from actors.games.menus import run_script
+from actors.games.roms import read_rom
+from actors.games.starts import Starts
 from cartridge.build import SHIPPED_ROM, UNITS_PER_PIXEL, build_rom
 from cartridge.courses import COURSES
 from cartridge.geometry import HALF_WIDTH_PIXELS

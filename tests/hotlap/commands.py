@@ -68,9 +68,9 @@ class Command:
         alive = filter(is_alive, self.started)
         return [each for each in alive if any(library in m.path for m in each.memory_maps())]
 
-    def finish(self, status=0):
+    def finish(self, status=0, seconds=280):
         """Waits for the end, and checks that no process is left."""
-        wait_for(lambda: self.look() or self.process.poll() is not None, seconds=280)
+        wait_for(lambda: self.look() or self.process.poll() is not None, seconds)
         output = self.process.stdout.read()
         assert self.process.returncode == status, output
         assert "Traceback" not in output
@@ -83,3 +83,13 @@ class Command:
     def __exit__(self, *_):
         self.process.kill()
         self.process.communicate()
+
+
+def emuhawks(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            arguments = " ".join(process.cmdline())
+            if "--socket_port" in arguments and "EmuHawkMono.sh" not in arguments:
+                found.append(process)
+    return found

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from hotlap import machine, run_folder
-from hotlap.training import choose_settings
+from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES
 from hotlap_core.settings import Settings
@@ -55,8 +55,24 @@ def test_actors_and_learner_threads_fit_the_cores(settings, device, cores, expec
     assert machine.share_cores(Settings(**settings), device, cores) == expected
 
 
+def test_a_games_default_replay_shrinks_to_what_fits(monkeypatch):
+    monkeypatch.setattr(machine, "available_bytes", lambda: 4 * 10**9)
+    settings = choose_settings({"game": "fzero"})
+    assert (settings.steps, settings.replay_capacity) == (5_000_000, 1_000_000)
+    assert not capacity_was_chosen(settings, {}, None)
+    assert 400_000 < machine.fit_replay(settings, RACER, 1, may_shrink=True) < 500_000
+
+
+def test_naming_bizhawk_chooses_it_unless_an_emulator_is_named(monkeypatch):
+    assert choose_settings({}).emulator == "snes9x"
+    assert choose_settings({"bizhawk": "~/BizHawk"}).emulator == "bizhawk"
+    monkeypatch.setenv("HOTLAP_BIZHAWK", "/opt/BizHawk")
+    assert choose_settings({}).emulator == "bizhawk"
+    assert choose_settings({"emulator": "snes9x"}).emulator == "snes9x"
+
+
 def test_a_replay_too_large_is_refused_with_a_size_that_fits():
     with pytest.raises(UserError, match=r"--replay-capacity \d+ fits") as refusal:
-        machine.check_memory(Settings(replay_capacity=10**10), RACER, 1)
+        machine.fit_replay(Settings(replay_capacity=10**10), RACER, 1)
     advised = int(str(refusal.value).split()[-2])
-    machine.check_memory(Settings(replay_capacity=advised), RACER, 1)
+    machine.fit_replay(Settings(replay_capacity=advised), RACER, 1)

@@ -1,0 +1,157 @@
+"""One EmuHawk process, driven through emulator_lua/bridge.lua."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import secrets
+import shutil
+import socket
+import tempfile
+import time
+import weakref
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import emulator_lua
+from actors.emulators.base import Button, EmulatorLost, Picture, Values, Variable, native_size
+from actors.emulators.bizhawk_install import Install, missing_packages
+from actors.emulators.comm_link import CommLink
+from actors.emulators.tethered import tethered
+from actors.emulators.xvfb import virtual_display
+from hotlap_core.errors import UserError
+
+PROTOCOL = 1
+BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")
+START_SECONDS = 45.0
+CALL_SECONDS = 10.0
+_SLOWEST_FRAMES_PER_SECOND = 30
+_LOG_LINES = 3
+
+
+@contextlib.contextmanager
+def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommLink, Path, str]]:
+    """Starts EmuHawk on a script. Yields the link, its private folder and the launch's secret."""
+    with contextlib.ExitStack() as stack:
+        name = stack.enter_context(tempfile.TemporaryDirectory(prefix="hotlap-emuhawk-"))
+        folder, secret = Path(name), secrets.token_hex(16)
+        config, log_path = folder / "config.ini", folder / "log.txt"
+        config.write_text(json.dumps(install.config(folder)))
+        (folder / "game.sfc").write_bytes(rom)
+        log = stack.enter_context(log_path.open("ab"))
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(0.1)
+        command = install.command(config, listener.getsockname()[1], script, folder / "game.sfc")
+        environment = os.environ | {"HOTLAP_SECRET": secret, "TMPDIR": name}
+        try:
+            if not install.windows:
+                environment |= stack.enter_context(virtual_display(folder, log))
+            process = stack.enter_context(
+                tethered(command, env=environment, cwd=folder, stdout=log, stderr=log)
+            )
+            deadline, link = time.monotonic() + START_SECONDS, None
+            while not link:
+                if process.poll() is not None:
+                    raise EmulatorLost(f"EmuHawk ended at once, with status {process.returncode}")
+                if time.monotonic() > deadline:
+                    raise EmulatorLost(f"EmuHawk did not connect in {START_SECONDS:.0f} s")
+                with contextlib.suppress(TimeoutError):
+                    link = stack.enter_context(contextlib.closing(CommLink(listener.accept()[0])))
+            listener.close()
+            link.allow(START_SECONDS)
+            yield link, folder, secret
+        except EmulatorLost as error:
+            raise EmulatorLost(_with_clues(error, install, log_path)) from None
+
+
+def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
+    lines = log.read_text(errors="replace").splitlines()
+    # Stack frames and the sound library's complaints say nothing of the cause.
+    telling = [line for line in lines if line.strip() and not line.startswith((" ", "ALSA", "AL "))]
+    text = f"{error}. Its output ends: {' / '.join(telling[-_LOG_LINES:])[-400:] or 'nothing'}"
+    if not install.windows and (packages := missing_packages()):
+        text += f"\nOn Debian or Ubuntu, try: apt install {' '.join(packages)}"
+    return text
+
+
+class BizHawk:
+    def __init__(self, install: Install, rom: bytes, variables: Mapping[str, Variable]) -> None:
+        self._version = install.version
+        self._variables = dict(variables)
+        with contextlib.ExitStack() as stack:
+            self._link, self._folder, secret = stack.enter_context(launched(install, rom, BRIDGE))
+            self._check_greeting(self._reply(), secret, rom)
+            places = (f"{each.address}:{each.size_bytes}" for each in variables.values())
+            self._call(f"watch {' '.join(places)}")
+            self._finalizer = weakref.finalize(self, stack.pop_all().close)
+
+    @staticmethod
+    def _check_greeting(words: list[str], secret: str, rom: bytes) -> None:
+        protocol, told_secret, rom_hash, *_ = *words, "", "", ""
+        if not secrets.compare_digest(told_secret.encode(), secret.encode()):
+            raise EmulatorLost("Something other than our EmuHawk connected to its port")
+        if protocol != str(PROTOCOL):
+            raise UserError(
+                f"{BRIDGE} speaks protocol {protocol}, not {PROTOCOL}. Reinstall Hotlap."
+            )
+        # BizHawk reports whichever kind of hash its database has for the game.
+        if rom_hash.lower() not in (hashlib.sha1(rom).hexdigest(), hashlib.md5(rom).hexdigest()):
+            raise UserError(f"EmuHawk did not load the ROM: it reports the hash '{rom_hash}'.")
+
+    def _reply(self) -> list[str]:
+        status, _, rest = self._link.receive().decode(errors="replace").partition(" ")
+        if status != "ok":
+            raise EmulatorLost(f"The Lua bridge failed: {rest}")
+        return rest.split()
+
+    def _call(self, request: str, frames: int = 0) -> list[int]:
+        self._link.allow(CALL_SECONDS + frames / _SLOWEST_FRAMES_PER_SECOND)
+        self._link.send(request)
+        return list(map(int, self._reply()))
+
+    def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
+        numbers = self._call(f"hold {frames} {' '.join(buttons)}", frames)
+        self._link.acknowledge()
+        pairs = zip(self._variables.items(), numbers, strict=True)
+        values = {name: variable.value(raw) for (name, variable), raw in pairs}
+        image = Image.open(io.BytesIO(self._link.receive()), formats=["PNG"])
+        return native_size(
+            np.asarray(image.convert("RGB") if image.mode != "RGB" else image)
+        ), values
+
+    def read_words(self, address: int, count: int) -> list[int]:
+        return self._call(f"words {address} {count}")
+
+    def save(self) -> object:
+        return self._call("save")[0]
+
+    def load(self, state: object) -> None:
+        self._call(f"load {state}")
+
+    def load_file(self, path: Path) -> None:
+        # Checked here, because EmuHawk answers a foreign state with a dialog.
+        try:
+            with zipfile.ZipFile(path) as archive:
+                version = archive.open("BizVersion.txt").read(200).decode("utf-8-sig", "replace")
+                core = archive.open("SyncSettings.json").read(2**16)
+        except (zipfile.BadZipFile, KeyError):
+            raise UserError(
+                f"{path} is not a BizHawk save state. Save one in EmuHawk, or use the emulator "
+                "that made it."
+            ) from None
+        if self._version not in version.split():
+            raise UserError(
+                f"{path} is from BizHawk '{version.strip()}', and this is {self._version}. "
+                "Save it again in this version."
+            )
+        if b"Snes9x" not in core:
+            raise UserError(f"{path} is from another core. Save it again with the Snes9x core.")
+        self._call(f"load_file {shutil.copyfile(path, self._folder / 'start.State')}")
+
+    def close(self) -> None:
+        self._finalizer()

@@ -1,0 +1,63 @@
+"""Reads a ROM as people keep it, and knows it by its hash."""
+
+import hashlib
+import zipfile
+import zlib
+from pathlib import Path
+
+from actors.games.game_file import Game
+from hotlap_core.errors import UserError
+
+_COPIER_HEADER_BYTES = 512
+_BANK_BYTES = 0x8000
+_LARGEST_ROM_BYTES = 16 * 2**20
+
+
+def _unzip(path: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [
+                name
+                for name in archive.namelist()
+                if name.lower().endswith((".sfc", ".smc")) and not name.startswith("__MACOSX/")
+            ]
+            if len(names) != 1:
+                raise UserError(f"{path} holds {len(names)} .sfc or .smc files. Unpack the ROM.")
+            return archive.open(names[0]).read(_LARGEST_ROM_BYTES + 1)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise UserError(f"Cannot unpack {path}: {error}. Unpack the ROM yourself.") from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.suffix.lower() == ".zip":
+            return _unzip(path)
+        with path.open("rb") as file:
+            return file.read(_LARGEST_ROM_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read the ROM {path}: {error.strerror}. Check --rom.") from None
+
+
+def read_rom(game: Game, chosen: Path | None = None, any_rom: bool = False) -> bytes:
+    """The ROM without any copier header."""
+    path = chosen or game.rom.file
+    if path is None:
+        raise UserError(f"{game.name} needs its ROM. Give your own copy with --rom FILE.")
+    data = _read(path)
+    rom = data[_COPIER_HEADER_BYTES:] if len(data) % 1024 == _COPIER_HEADER_BYTES else data
+    found = hashlib.sha1(rom).hexdigest()
+    if found == game.rom.sha1.lower():
+        return rom
+    if not rom or len(rom) % _BANK_BYTES:
+        raise UserError(
+            f"{path} is cut short or is not a SNES ROM: its size is not whole 32 KiB banks. "
+            "Copy or unpack it again."
+        )
+    if any_rom:
+        return rom
+    releases = {sha1.lower(): f" (the {name} release)" for name, sha1 in game.rom.others.items()}
+    raise UserError(
+        f"{path} has {len(rom):,} bytes and SHA-1 {found}{releases.get(found, '')}, but "
+        f"{game.name} expects {game.rom.sha1}.\nTo try it anyway, run `hotlap check` and then "
+        "`hotlap train` with --any-rom."
+    )

@@ -1,0 +1,1 @@
+"""Holds bridge.lua, the script that runs inside BizHawk."""

@@ -1,0 +1,89 @@
+-- Hotlap's bridge: runs inside EmuHawk 2.9.1 or later and serves requests from its comm socket.
+-- It knows nothing of any game. Requests and replies are words; a reply starts with ok or error.
+
+local PROTOCOL = 1
+
+local watched = {}
+local states = {}
+local requests = {}
+
+local function read(address, size)
+  return size == 1 and mainmemory.read_u8(address) or mainmemory.read_u16_le(address)
+end
+
+-- watch ADDRESS:SIZE ...: the numbers that each hold replies with.
+function requests.watch(arguments)
+  watched = {}
+  for address, size in arguments:gmatch("(%d+):(%d)") do
+    watched[#watched + 1] = { address = tonumber(address), size = tonumber(size) }
+  end
+end
+
+-- hold FRAMES BUTTON ...: replies with the watched numbers, and then sends the picture.
+function requests.hold(arguments)
+  local buttons = {}
+  for name in arguments:gmatch("%a+") do
+    buttons[name] = true
+  end
+  for _ = 1, tonumber(arguments:match("%d+")) do
+    joypad.set(buttons, 1) -- it lasts for one frame
+    emu.frameadvance()
+  end
+  local values = {}
+  for i, variable in ipairs(watched) do
+    values[i] = read(variable.address, variable.size)
+  end
+  return table.concat(values, " "), true
+end
+
+-- words ADDRESS COUNT
+function requests.words(arguments)
+  local address, count = arguments:match("(%d+) (%d+)")
+  local words = {}
+  for i = 1, tonumber(count) do
+    words[i] = read(tonumber(address) + 2 * (i - 1), 2)
+  end
+  return table.concat(words, " ")
+end
+
+-- save: keeps the state in memory, and replies with its number.
+function requests.save()
+  states[#states + 1] = memorysavestate.savecorestate()
+  return tostring(#states)
+end
+
+-- load NUMBER
+function requests.load(arguments)
+  local state = assert(states[tonumber(arguments)], "no such state")
+  memorysavestate.loadcorestate(state)
+end
+
+-- load_file PATH
+function requests.load_file(path)
+  assert(savestate.load(path, true), "EmuHawk cannot load this state")
+end
+
+local function serve()
+  local hello = { PROTOCOL, os.getenv("HOTLAP_SECRET") or "none", gameinfo.getromhash() }
+  comm.socketServerSend("ok " .. table.concat(hello, " "))
+  while true do
+    local request = comm.socketServerResponse()
+    -- The link was reset, so Hotlap has gone. Another read would spin for ever.
+    if request == "" then
+      return
+    end
+    local name, arguments = request:match("^(%S+) ?(.*)$")
+    local reply, with_picture = assert(requests[name], "unknown request")(arguments)
+    comm.socketServerSend("ok " .. (reply or ""))
+    if with_picture then
+      comm.socketServerScreenShot()
+    end
+  end
+end
+
+-- An error that escaped would end only the script, and leave the emulator running at full speed.
+local ok, failure = pcall(serve)
+if not ok then
+  pcall(comm.socketServerSend, "error " .. tostring(failure))
+end
+os.exit(ok and 0 or 1)

@@ -1,0 +1,131 @@
+"""`hotlap check`: the user's proof that a game works here, before days of training."""
+
+import contextlib
+import hashlib
+import sys
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from actors.emulators.base import Button, Emulator, Picture, Values
+from actors.games import driver
+from actors.games.opening import describe_emulator, emulator_opener, game_for, open_environment
+from actors.games.racing import Frame, RacingEnv
+from actors.games.roms import read_rom
+from hotlap import checks
+from hotlap_core.errors import UserError
+from hotlap_core.settings import Settings
+
+_TIMED_SECONDS = 2.0
+_ZOOM, _LABEL_PIXELS, _GAP_PIXELS = 3, 16, 4
+_WATCH_EVERY_FRAMES = 15
+_WATCH_HEADER_LINES = 20
+
+
+def _say(status: str, text: object) -> None:
+    print(f"{status:5}{text}".replace("\n", "\n     "), flush=True)
+
+
+def _steps_per_second(environment: RacingEnv) -> float:
+    random, began, steps = np.random.default_rng(0), time.monotonic(), 0
+    environment.reset(seed=0)
+    while (elapsed := time.monotonic() - began) < _TIMED_SECONDS:
+        *_, info = environment.step(int(random.integers(len(environment.game.actions))))
+        steps += 1
+        if info:
+            environment.reset(seed=0)
+    return steps / elapsed
+
+
+def _contact_sheet(frames: dict[str, list[Frame]]) -> Image.Image:
+    """A row for each track, and a column for each start."""
+    height, width = (_ZOOM * n for n in next(iter(frames.values()))[0].shape)
+    columns = max(map(len, frames.values()))
+    cell_width, cell_height = width + _GAP_PIXELS, height + _LABEL_PIXELS
+    sheet = Image.new("L", (columns * cell_width, len(frames) * cell_height))
+    for row, (track, starts) in enumerate(frames.items()):
+        for column, frame in enumerate(starts):
+            x, y = column * cell_width, row * cell_height
+            label = f"{track}, {f'start {column}' if column else 'grid'}"
+            ImageDraw.Draw(sheet).text((x + 2, y + 2), label, fill=255)
+            zoomed = Image.fromarray(frame).resize((width, height), Image.Resampling.NEAREST)
+            sheet.paste(zoomed, (x, y + _LABEL_PIXELS))
+    return sheet
+
+
+def check(settings: Settings, sheet: Path | None) -> None:
+    game = game_for(settings)
+    rom = read_rom(game, settings.rom, settings.any_rom)
+    _say("ok", f"ROM of {len(rom):,} bytes with SHA-1 {hashlib.sha1(rom).hexdigest()}")
+    failures, frames = [], {}
+
+    def fail(error: UserError) -> None:
+        failures.append(error)
+        _say("FAIL", error)
+
+    with contextlib.closing(open_environment(settings)) as environment:
+        _say("ok", f"Started {describe_emulator(settings)}")
+        environment.reset(options={"track": game.training_tracks[0]})  # nothing works without it
+        for each in checks.ALL:
+            try:
+                _say("ok", each(environment))
+            except UserError as error:
+                fail(error)
+        for track in game.tracks:
+            try:
+                frames[track], note = checks.reach_starts(environment, track)
+            except UserError as error:
+                fail(error)
+            else:
+                _say("note" if note else "ok", note or f"Reached {track}")
+        for note in environment.starts.menus.notes:
+            _say("note", note)
+        _say("ok", f"One emulator plays {_steps_per_second(environment):,.0f} steps/s")
+    sheet = (sheet or Path(f"check-{game.name}.png")).expanduser()
+    _contact_sheet(frames).save(sheet, "PNG")
+    _say("ok", f"What the agent sees is in {sheet}")
+    if failures:
+        raise UserError(f"{len(failures)} check(s) failed. The first: {failures[0]}")
+
+
+class _Watched:
+    """An emulator that prints its variables as it runs, at the game's own speed on a terminal."""
+
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        self._frames = self._lines = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._emulator, name)
+
+    def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
+        picture, values = self._emulator.hold(buttons, frames)
+        self._frames += frames
+        if self._frames % _WATCH_EVERY_FRAMES < frames:
+            row = {"frame": self._frames, **values, "buttons": "+".join(buttons)}
+            if self._lines % _WATCH_HEADER_LINES == 0:
+                print(" ".join(f"{name:>5}" for name in row))
+            print(" ".join(f"{v:>{max(5, len(name))}}" for name, v in row.items()), flush=True)
+            self._lines += 1
+        if sys.stdout.isatty():
+            time.sleep(frames / 60)
+        return picture, values
+
+
+def watch(settings: Settings) -> None:
+    """Goes through the menus and lets the scripted driver race, or holds the first action."""
+    game = game_for(settings)
+    opener, track, names = emulator_opener(settings, game), game.training_tracks[0], [*game.actions]
+    environment = RacingEnv(game, lambda: _Watched(opener()), settings.reward)
+    with contextlib.closing(environment):
+        _, info = environment.reset(options={"track": track})
+        while "race" not in info:
+            name = names[0]
+            if driver.can_drive(game):
+                tuning = game.tracks[track].driver
+                name = driver.choose_action(game, tuning, environment.line, environment.values)
+            *_, info = environment.step(names.index(name))

@@ -1,0 +1,32 @@
+"""From what the user typed and saved to one set of settings."""
+
+import os
+from pathlib import Path
+
+from actors.emulators.bizhawk_install import FOLDER_VARIABLE
+from actors.games.game_file import game_source, load_game
+from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
+from hotlap_core.settings import Settings
+from hotlap_core.user_files import read_toml, validated
+
+
+def checked(values: Layer, source: object = "Settings") -> Layer:
+    """Naming a BizHawk folder also chooses that emulator, unless another is named beside it."""
+    layer = validated(Settings, values, source).model_dump(exclude_unset=True)
+    return ({"emulator": "bizhawk"} if layer.get("bizhawk") else {}) | layer
+
+
+def choose_settings(flags: Layer, config: Path | None = None) -> Settings:
+    chosen = overlay(
+        {"emulator": "bizhawk"} if os.environ.get(FOLDER_VARIABLE) else {},
+        checked(read_toml(config.expanduser()), config) if config else {},
+        checked(flags),
+    )
+    source = game_source(chosen.get("game", Settings().game))
+    return resolve(load_game(source).training, chosen | {"game": source})
+
+
+def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:
+    """False if the replay's size is only the game's default, which may shrink to what fits."""
+    stored = read_toml(config.expanduser()) if config else {}
+    return "replay_capacity" in flags | stored | RECIPES[settings.recipe]

@@ -1,0 +1,55 @@
+import hashlib
+import zipfile
+
+import pytest
+
+from actors.games.game_file import load_game
+from actors.games.roms import read_rom
+from hotlap_core.errors import UserError
+from tests.support import ROM
+
+GAME, DATA = load_game("racer"), ROM.read_bytes()
+
+
+def saved(folder, name, members):
+    path = folder / name
+    if isinstance(members, bytes):
+        path.write_bytes(members)
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for member, data in members.items():
+                archive.writestr(member, data)
+    return path
+
+
+@pytest.mark.parametrize("header", [b"", bytes(512)], ids=["bare", "headed"])
+def test_a_rom_reads_the_same_however_it_is_kept(tmp_path, header):
+    zipped = {"roms/Rácer (USA).SMC": header + DATA, "__MACOSX/._r.smc": b"", "readme.txt": b""}
+    for name, members in (("a b é.smc", header + DATA), ("a.ZIP", zipped)):
+        assert read_rom(GAME, saved(tmp_path, name, members)) == DATA
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "message"),
+    [
+        ("cut.sfc", DATA[:100_000], "cut short"),
+        ("empty.sfc", b"", "cut short"),
+        ("two.zip", {"a.sfc": DATA, "b.sfc": DATA}, "holds 2"),
+        ("broken.zip", b"PK", "Cannot unpack"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_rom_is_refused_even_with_any_rom(tmp_path, name, members, message):
+    with pytest.raises(UserError, match=message):
+        read_rom(GAME, saved(tmp_path, name, members), any_rom=True)
+
+
+def test_another_release_is_named_with_both_hashes_and_a_way_to_go_on(tmp_path):
+    other = DATA[:-1] + b"\1"
+    path, found = saved(tmp_path, "other.sfc", other), hashlib.sha1(other).hexdigest()
+    game = GAME.model_copy(deep=True)
+    game.rom.others = {"European": found.upper()}
+    message = rf"{found} \(the European release\), but racer expects {GAME.rom.sha1}.\n.*--any-rom"
+    with pytest.raises(UserError, match=message):
+        read_rom(game, path)
+    assert read_rom(game, path, any_rom=True) == other

@@ -1,0 +1,153 @@
+"""Stands in for EmuHawk: real Lua 5.4 on the real snes9x core, in its own process on a real socket.
+
+It has the calls that our scripts use, and the habits of the real program that a bridge must
+survive. Each is marked "trap".
+"""
+
+import hashlib
+import io
+import json
+import os
+import shlex
+import socket
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from lupa import lua54
+from PIL import Image
+
+from actors.emulators.snes9x import Snes9x
+
+VERSION = "2.10"
+
+
+def write_script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def make_install(folder, version=VERSION):
+    (folder / "dll").mkdir(parents=True)
+    (folder / "EmuHawk.exe").touch()
+    resource = f"FileVersion\0\0{version}.0.0\0ProductVersion\0{version}+dd232820\0"
+    (folder / "dll" / "BizHawk.Common.dll").write_bytes(resource.encode("utf-16-le"))
+    write_script(folder / "EmuHawkMono.sh", f'exec {shlex.join([sys.executable, __file__])} "$@"')
+    return folder
+
+
+def hang(reason):
+    """Trap: a failure opens a dialog, or ends only the script, and the process lives on."""
+    print(reason, flush=True)
+    time.sleep(3600)
+
+
+class Host:
+    def __init__(self, rom, port):
+        self.rom, self.core, self.states = rom, Snes9x(rom, {}), {}
+        self.buttons, self.picture = (), np.zeros((224, 256, 3), np.uint8)
+        # Trap: Nagle's algorithm is left on.
+        self.socket = socket.create_connection(("127.0.0.1", port))
+
+    def send(self, payload):
+        try:
+            self.socket.sendall(b"%d %b" % (len(payload), payload))
+        except OSError:
+            return -1
+        return len(payload)
+
+    def send_text(self, text):
+        return self.send(text.decode(errors="replace").encode())  # trap: text only
+
+    def send_picture(self):
+        image = io.BytesIO()
+        # Trap: five bits of colour are widened differently from stable-retro.
+        Image.fromarray(self.picture | 7).save(image, "PNG", compress_level=1)
+        self.send(image.getvalue())
+
+    def receive(self):
+        prefix = b""
+        try:
+            while (byte := self.socket.recv(1)) != b" ":
+                prefix += byte  # trap: after an orderly close, or a second reset, this spins
+            return self.socket.recv(int(prefix), socket.MSG_WAITALL)
+        except ConnectionResetError:
+            return b""
+
+    def set_buttons(self, buttons, player):
+        self.buttons = [name.decode() for name, down in buttons.items() if down and player == 1]
+
+    def advance(self):
+        self.picture, _ = self.core.hold(self.buttons, 1)
+        self.buttons = ()  # trap: input lasts one frame
+
+    def save_core(self):
+        name = os.urandom(8).hex().encode()
+        self.states[name] = self.core.save()
+        return name
+
+    def save_file(self, path, _quiet):
+        with zipfile.ZipFile(path.decode(), "w") as archive:
+            archive.writestr("BizVersion.txt", f"Version {VERSION}\n")
+            archive.writestr("SyncSettings.json", '{"o":{"$type":"Snes9x+SyncSettings"}}')
+            archive.writestr("Core.bin", self.core.save())
+
+    def load_file(self, path, _quiet):
+        with zipfile.ZipFile(path.decode()) as archive:
+            if archive.read("BizVersion.txt").split()[1] != VERSION.encode():
+                hang("This state is from another version")
+            if "Core.bin" not in archive.namelist():
+                return False
+            self.core.load(archive.read("Core.bin"))
+        return True
+
+    def libraries(self):
+        """Trap: as in EmuHawk, a call with an argument too many is an error."""
+        return {
+            "comm": {
+                "socketServerSend": self.send_text,
+                "socketServerScreenShot": self.send_picture,
+                "socketServerResponse": self.receive,
+            },
+            "emu": {"frameadvance": self.advance},
+            "gameinfo": {"getromhash": lambda: hashlib.sha1(self.rom).hexdigest().upper().encode()},
+            "joypad": {"set": self.set_buttons},
+            "mainmemory": {
+                "read_u8": lambda address: self.core.read_words(address, 1)[0] & 0xFF,
+                "read_u16_le": lambda address: self.core.read_words(address, 1)[0],
+            },
+            "memorysavestate": {
+                "savecorestate": self.save_core,
+                # Trap: the picture stays as it was.
+                "loadcorestate": lambda name: self.core.load(self.states[name]),
+            },
+            "savestate": {"save": self.save_file, "load": self.load_file},
+        }
+
+
+def main(*arguments):
+    *flags, rom = arguments
+    options = dict(flag.removeprefix("--").split("=", 1) for flag in flags)
+    if options.keys() != {"config", "socket_ip", "socket_port", "lua"}:
+        hang("Unknown flag")
+    config = json.loads(Path(options["config"]).read_text())
+    quiet = {"LastWrittenFrom": VERSION, "SoundOutputMethod": 3, "SkipSuperuserPrivsCheck": True}
+    if not quiet.items() <= config.items():
+        hang("A dialog is open")
+    if "DISPLAY" not in os.environ:
+        sys.exit("Could not open display")
+    host = Host(Path(rom).read_bytes(), int(options["socket_port"]))
+    lua = lua54.LuaRuntime(encoding=None)
+    for library, calls in host.libraries().items():
+        lua.globals()[library.encode()] = lua.table_from({k.encode(): v for k, v in calls.items()})
+    try:
+        lua.execute(Path(options["lua"]).read_bytes())
+    except lua54.LuaError as error:
+        hang(error)
+    hang("The script has ended")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,60 @@
+import pytest
+from PIL import Image
+
+import hotlap
+from hotlap.check_command import check, watch
+from hotlap.choosing import choose_settings
+from hotlap_core.errors import UserError
+from tests.support import edited_game
+
+
+def test_the_cartridge_passes_and_every_start_is_on_the_sheet(tmp_path, capsys):
+    check(choose_settings({}), tmp_path / "sheet.png")
+    lines = capsys.readouterr().out.splitlines()
+    assert {line.split()[0] for line in lines} == {"ok"}
+    assert any("steps/s" in line for line in lines)
+    assert Image.open(tmp_path / "sheet.png").size == (3 * 256, 5 * 190)
+
+
+@pytest.mark.parametrize(
+    ("address", "wrong", "suspect"),
+    [
+        ("0x0B20", "0x0B22", "Check speed"),
+        ("0x00C9", "0x00CB", "Check power"),
+        ("0x0B90", "0x0B92", "Check x, y"),
+        ("0x1400", "0x1500", "checkpoints_y"),
+        ("0x00C3, mask = 0x40", "0x0D40, mask = 0x40", "Check destroyed"),
+    ],
+)
+def test_a_wrong_address_stops_training_before_it_starts(tmp_path, address, wrong, suspect):
+    with pytest.raises(UserError, match=suspect):
+        hotlap.train(edited_game(tmp_path, address, wrong), run=tmp_path / "run", serial=True)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0x0BD0", "0x0D3F", "degrees off its heading"),
+        ("first_row = 48\nlast_row = 223", "first_row = 0\nlast_row = 6", "picture stands still"),
+        ('0x00C9, type = "s16" }', '0x0D00, type = "u8" }', "Power never fell"),
+    ],
+)
+def test_check_names_what_does_not_respond(tmp_path, capsys, old, new, message):
+    with pytest.raises(UserError, match="failed"):
+        check(choose_settings({"game": edited_game(tmp_path, old, new)}), tmp_path / "sheet.png")
+    assert message in capsys.readouterr().out
+
+
+def test_a_run_says_when_the_grid_serves_for_starts_out_of_reach(tmp_path, capsys):
+    game = edited_game(tmp_path, "\nleft = [", "\nport = [")
+    hotlap.train(game, run=tmp_path / "run", steps=50, serial=True, evaluation_share=0)
+    assert "0 of 2 mid-track starts on metro, so the grid serves" in capsys.readouterr().out
+
+
+def test_watch_prints_the_variables_from_the_title_to_the_finish(capsys):
+    watch(choose_settings({}))
+    header, *rows = (line.split() for line in capsys.readouterr().out.splitlines())
+    values = [dict(zip(header, row, strict=False)) for row in rows if row != header]
+    assert {row["lap"] for row in values} >= {"-1", "0", "4"}
+    assert {row["race_step"] for row in values} >= {"1", "2", "3"}
