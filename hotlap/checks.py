@@ -10,6 +10,7 @@ from actors.games.starts import LAP_SHARES
 from hotlap_core.errors import UserError
 
 _THROTTLE_STEPS = 12
+_TURNING_STEPS = 8
 _RAIL_STEPS = 150
 
 
@@ -67,11 +68,17 @@ def progress_advances(environment: RacingEnv) -> str:
 
 
 def heading_agrees(environment: RacingEnv) -> str:
-    *_, before, last = _pull_away(environment)[1]
-    nose = direction(last["heading"], environment.game.rules)
-    off = abs(degrees_right(nose, position(last) - position(before)))
-    _require(off < 45, f"The car moves {off:.0f} degrees off its heading", "heading", "x", "y")
-    return "The car moves where it heads"
+    """It turns too, since a wrong address that reads zero agrees with a grid that faces up."""
+    rules, headings = environment.game.rules, set()
+    for action in range(len(environment.game.actions)):
+        *_, (_, before), (_, last) = _drive(environment, action, _TURNING_STEPS)
+        headings.add(last["heading"])
+        moved = position(last) - position(before)
+        off = abs(degrees_right(direction(last["heading"], rules), moved))
+        sound = off < 45 or abs(moved) < 8 or last["power"] < rules.full_power
+        _require(sound, f"The car moves {off:.0f} degrees off its heading", "heading", "x", "y")
+    _require(len(headings) > 1, "No action changes the heading", "heading", "[actions]")
+    return "The car turns, and moves where it heads"
 
 
 def picture_changes(environment: RacingEnv) -> str:

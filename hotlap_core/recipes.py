@@ -19,6 +19,7 @@ _ONE_STEP_UNIFORM: Layer = {
     "epsilon_start": 1.0,
     "epsilon_spread": 1.0,
     "broadcast_updates": 50,
+    "averaging_updates": 0,
 }
 
 RECIPES: dict[str, Layer] = {

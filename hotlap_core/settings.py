@@ -63,11 +63,11 @@ class Settings(BaseModel):
     """Transitions in one update."""
     replay_ratio: Annotated[float, Field(ge=0.01, le=4096)] = 8.0
     """Transitions drawn for each step played."""
-    learning_rate: Positive = 5e-4
+    learning_rate: Positive = 3e-4
     """Adam's step size."""
     discount: Share = 0.95
     """The worth of a reward one step later."""
-    n_step: Annotated[int, Field(ge=1, le=32)] = 5
+    n_step: Annotated[int, Field(ge=1, le=32)] = 3
     """Rewards summed before the target network takes over."""
     target_period: Count = 500
     """How often the target network is copied, in target_period_unit."""
@@ -75,6 +75,8 @@ class Settings(BaseModel):
     """Learner updates, or steps played."""
     broadcast_updates: Count = 25
     """Updates between two versions of the weights."""
+    averaging_updates: Annotated[int, Field(ge=0, le=10**12)] = 500
+    """Actors drive with a moving average of the weights over about this many updates. 0 is none."""
 
     replay_capacity: Annotated[int, Field(ge=128, le=10**12)] = 100_000
     """Frames that the replay holds: one a step, and one more an episode."""

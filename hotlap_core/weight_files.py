@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from hotlap_core.records import Architecture
 
 Arrays = dict[str, NDArray[Any]]
-POLICY_GROUP = "online"
+POLICY_GROUP = "policy"
 
 
 def write_weights(path: Path, architecture: Architecture, groups: Mapping[str, Arrays]) -> None:

@@ -57,7 +57,7 @@ class Learner(Role):
         self._demand()
 
     def _weights(self) -> Weights:
-        arrays = self.update.online.arrays()
+        arrays = self.update.policy.arrays()
         return Weights(incarnation=self.incarnation, version=self.updates, arrays=arrays)
 
     def _demand(self) -> None:
@@ -91,7 +91,7 @@ class Learner(Role):
             if self.updates % self._target_period == 0:
                 self.update.copy_to_target()
             if self.updates % settings.broadcast_updates == 0:
-                self._broadcast.publish(self._weights())
+                self._publish()
         results = torch.stack(outputs, dim=1).cpu().numpy()
         if not np.isfinite(results).all():
             raise self._diverged()
@@ -105,6 +105,13 @@ class Learner(Role):
                 td_errors=td_errors,
             )
             self._replay.send(priorities)
+
+    def _publish(self) -> None:
+        settings = self.plan.settings
+        # A short memory at first, or the average would hold back the quick early learning.
+        if memory := min(settings.averaging_updates, self.updates / 10):
+            self.update.average_into_policy(min(1.0, settings.broadcast_updates / memory))
+        self._broadcast.publish(self._weights())
 
     def _diverged(self) -> RunError:
         return RunError(

@@ -7,7 +7,7 @@ from actors.games.game_file import Rules
 from hotlap_core.settings import RewardName
 
 _TOP_SPEED_REWARD = 0.1
-_MISHAP_PENALTY = 0.5
+_MISHAP_PENALTY = 1.0
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,8 @@ def test_an_emulator_outlives_the_thread_that_started_it(bizhawk):
 
 def test_not_even_a_frozen_emulator_outlives_kill_9_of_its_parent(bizhawk, tmp_path):
     code = (
-        "import gymnasium, hotlap, sys; kept = gymnasium.make('hotlap/Racer-v0', bizhawk=sys.argv[1]);"
-        "print(flush=True); input()"
+        "import gymnasium, hotlap, sys;"
+        "kept = gymnasium.make('hotlap/Racer-v0', bizhawk=sys.argv[1]); print(flush=True); input()"
     )
     with (
         pytest.MonkeyPatch.context() as patch,

@@ -35,9 +35,10 @@ def test_a_wrong_address_stops_training_before_it_starts(tmp_path, address, wron
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("0x0BD0", "0x0D3F", "degrees off its heading"),
+        ("0x0BD0", "0x0BD2", "No action changes the heading"),
+        ("heading_per_turn = 0xC000", "heading_per_turn = 0x4000", "degrees off its heading"),
         ("first_row = 48\nlast_row = 223", "first_row = 0\nlast_row = 6", "picture stands still"),
-        ('0x00C9, type = "s16" }', '0x0D00, type = "u8" }', "Power never fell"),
+        ('0x00C9, type = "s16" }', '0x00AD, type = "u8" }', "Power never fell"),
     ],
 )
 def test_check_names_what_does_not_respond(tmp_path, capsys, old, new, message):

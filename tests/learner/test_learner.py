@@ -73,6 +73,19 @@ def test_the_target_is_copied_on_its_period_in_either_unit(bench, period, unit):
     assert copies == [5, 10]
 
 
+def test_actors_are_sent_the_moving_average_of_the_weights(bench):
+    bench = bench(broadcast_updates=1, averaging_updates=2, learning_rate=0.01)
+    name, average = "value.output.bias", 0.0
+    for updates in range(1, 25):
+        bench.feed(1)
+        share = min(1, 1 / min(2, updates / 10))
+        average += share * (bench.learner.update.online.arrays()[name] - average)
+    bench.ask(None)
+    sent = next(bench.actor.receive()).message.arrays[name]
+    assert sent == pytest.approx(average, abs=1e-6)
+    assert sent != pytest.approx(bench.learner.update.online.arrays()[name], abs=1e-4)
+
+
 def test_priorities_return_for_the_rows_drawn(bench):
     bench = bench()
     rows, returns = np.arange(8).reshape(2, 4), np.float32([[0, 50, 0, 0], [0, 0, -50, 0]])
