@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -26,13 +25,13 @@ from hotlap_core.links import Endpoints
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
 from hotlap_core.role import Plan
+from hotlap_core.scratch import scratch_folder
 from hotlap_core.settings import Settings
 
 LOG_FILE = "roles.log"
 VIDEO_FILE = "best-race.mp4"
 _CLOSING_RACES_PER_TRACK = 3
-# A socket's path may have about 104 bytes, and Ray's take 85 below the temporary folder.
-_LONGEST_TEMPORARY_PATH = 18
+_RAY_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
 
 
 def architecture_for(settings: Settings, game: Game) -> Architecture:
@@ -143,12 +142,9 @@ def _announce(run: Path, game: Game, plan: Plan, notes: list[str]) -> None:
 
 def _run(run: Path, game: Game, fit: _Fit, checkpoints: Checkpoints, began_at: float) -> Summary:
     settings = fit.settings
-    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
     with contextlib.ExitStack() as stack:
-        # Only this user can enter it, so its sockets are private, and no ports can collide.
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="hotlap-", dir=None if short else "/tmp")
-        )
+        # Sockets in a private folder need no keys, and have no ports to collide on.
+        scratch = stack.enter_context(scratch_folder(_RAY_SOCKET_BYTES))
         plan = Plan(
             settings=settings,
             architecture=architecture_for(settings, game),

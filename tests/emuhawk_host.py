@@ -11,6 +11,7 @@ import os
 import shlex
 import socket
 import sys
+import tempfile
 import time
 import zipfile
 from pathlib import Path
@@ -91,15 +92,14 @@ class Host:
     def save_file(self, path, _quiet):
         with zipfile.ZipFile(path.decode(), "w") as archive:
             archive.writestr("BizVersion.txt", f"Version {VERSION}\n")
-            archive.writestr("SyncSettings.json", '{"o":{"$type":"Snes9x+SyncSettings"}}')
             archive.writestr("Core.bin", self.core.save())
 
     def load_file(self, path, _quiet):
         with zipfile.ZipFile(path.decode()) as archive:
             if archive.read("BizVersion.txt").split()[1] != VERSION.encode():
                 hang("This state is from another version")
-            if "Core.bin" not in archive.namelist():
-                return False
+            if not archive.read("Core.bin").startswith(b"#!s9x"):
+                hang("This state is from another core")
             self.core.load(archive.read("Core.bin"))
         return True
 
@@ -138,6 +138,9 @@ def main(*arguments):
         hang("A dialog is open")
     if "DISPLAY" not in os.environ:
         sys.exit("Could not open display")
+    # Trap: it listens on a Unix socket in the temporary folder, which fails if the path is long.
+    pipe = Path(tempfile.gettempdir(), f"CoreFxPipe_bizhawk-pid-{os.getpid()}-IPCKeyInput")
+    socket.socket(socket.AF_UNIX).bind(str(pipe))
     host = Host(Path(rom).read_bytes(), int(options["socket_port"]))
     lua = lua54.LuaRuntime(encoding=None)
     for library, calls in host.libraries().items():

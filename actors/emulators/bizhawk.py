@@ -8,7 +8,6 @@ import os
 import secrets
 import shutil
 import socket
-import tempfile
 import time
 import weakref
 import zipfile
@@ -25,6 +24,7 @@ from actors.emulators.comm_link import CommLink
 from actors.emulators.tethered import tethered
 from actors.emulators.xvfb import virtual_display
 from hotlap_core.errors import UserError
+from hotlap_core.scratch import scratch_folder
 
 PROTOCOL = 1
 BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")
@@ -32,13 +32,14 @@ START_SECONDS = 45.0
 CALL_SECONDS = 10.0
 _SLOWEST_FRAMES_PER_SECOND = 30
 _LOG_LINES = 3
+_MONO_SOCKET_BYTES = len("/CoreFxPipe_bizhawk-pid-1234567-IPCKeyInput")
 
 
 @contextlib.contextmanager
 def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommLink, Path, str]]:
     """Starts EmuHawk on a script. Yields the link, its private folder and the launch's secret."""
     with contextlib.ExitStack() as stack:
-        name = stack.enter_context(tempfile.TemporaryDirectory(prefix="hotlap-emuhawk-"))
+        name = stack.enter_context(scratch_folder(_MONO_SOCKET_BYTES))
         folder, secret = Path(name), secrets.token_hex(16)
         config, log_path = folder / "config.ini", folder / "log.txt"
         config.write_text(json.dumps(install.config(folder)))
@@ -47,7 +48,8 @@ def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommL
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.settimeout(0.1)
         command = install.command(config, listener.getsockname()[1], script, folder / "game.sfc")
-        environment = os.environ | {"HOTLAP_SECRET": secret, "TMPDIR": name}
+        # A dumb terminal keeps colour codes out of the log.
+        environment = os.environ | {"HOTLAP_SECRET": secret, "TMPDIR": name, "TERM": "dumb"}
         try:
             if not install.windows:
                 environment |= stack.enter_context(virtual_display(folder, log))
@@ -73,7 +75,8 @@ def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
     lines = log.read_text(errors="replace").splitlines()
     # Stack frames and the sound library's complaints say nothing of the cause.
     telling = [line for line in lines if line.strip() and not line.startswith((" ", "ALSA", "AL "))]
-    text = f"{error}. Its output ends: {' / '.join(telling[-_LOG_LINES:])[-400:] or 'nothing'}"
+    ending = " / ".join(line[:200] for line in telling[-_LOG_LINES:])
+    text = f"{error}. Its output ends: {ending or 'nothing'}"
     if not install.windows and (packages := missing_packages()):
         text += f"\nOn Debian or Ubuntu, try: apt install {' '.join(packages)}"
     return text
@@ -138,7 +141,8 @@ class BizHawk:
         try:
             with zipfile.ZipFile(path) as archive:
                 version = archive.open("BizVersion.txt").read(200).decode("utf-8-sig", "replace")
-                core = archive.open("SyncSettings.json").read(2**16)
+                names_core = "SyncSettings.json" in archive.namelist()  # from 2.11 on
+                core = archive.open("SyncSettings.json").read(2**16) if names_core else b"Snes9x"
         except (zipfile.BadZipFile, KeyError):
             raise UserError(
                 f"{path} is not a BizHawk save state. Save one in EmuHawk, or use the emulator "
@@ -149,9 +153,15 @@ class BizHawk:
                 f"{path} is from BizHawk '{version.strip()}', and this is {self._version}. "
                 "Save it again in this version."
             )
+        foreign = UserError(
+            f"{path} is damaged, or from another core or game. Save it again on the Snes9x core."
+        )
         if b"Snes9x" not in core:
-            raise UserError(f"{path} is from another core. Save it again with the Snes9x core.")
-        self._call(f"load_file {shutil.copyfile(path, self._folder / 'start.State')}")
+            raise foreign
+        try:
+            self._call(f"load_file {shutil.copyfile(path, self._folder / 'start.State')}")
+        except EmulatorLost as error:
+            raise foreign from error
 
     def close(self) -> None:
         self._finalizer()

@@ -111,19 +111,24 @@ def test_a_state_from_the_other_emulator_or_no_state_at_all_is_refused(settings,
 
 
 @pytest.mark.parametrize(
-    ("member", "text", "message"),
-    [("BizVersion.txt", "Version 2.8", "Version 2.8"), ("SyncSettings.json", "{}", "another core")],
+    ("change", "message"),
+    [
+        ({"BizVersion.txt": "Version 2.8"}, "Version 2.8"),
+        ({"SyncSettings.json": '{"o": {"$type": "BsnesCore"}}'}, "another core"),
+        ({"Core.bin": "another core's", "Core.bin.zst": "another core's"}, "another core"),
+    ],
 )
-@pytest.mark.parametrize("settings", ["bizhawk"], indirect=True)
-def test_a_state_that_would_open_a_dialog_is_refused(emulator, states, member, text, message):
+def test_a_state_that_would_open_a_dialog_is_refused(bizhawk, states, monkeypatch, change, message):
+    monkeypatch.setattr("actors.emulators.bizhawk.CALL_SECONDS", 3)
     with (
         zipfile.ZipFile(states / "bizhawk.State") as good,
         zipfile.ZipFile(states / "changed.State", "w") as changed,
     ):
-        for name in good.namelist():
-            changed.writestr(name, text if name == member else good.read(name))
-    with pytest.raises(UserError, match=message):
-        emulator.load_file(states / "changed.State")
+        for name, data in ({name: good.read(name) for name in good.namelist()} | change).items():
+            changed.writestr(name, data)
+    open_emulator = emulator_opener(Settings(emulator="bizhawk", bizhawk=bizhawk), GAME)
+    with contextlib.closing(open_emulator()) as hawk, pytest.raises(UserError, match=message):
+        hawk.load_file(states / "changed.State")
 
 
 def test_2000_random_steps_with_resets_give_equal_values_and_frames(racer, bizhawk):
