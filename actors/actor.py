@@ -7,6 +7,7 @@ from actors.emulators.base import EmulatorLost
 from actors.evaluator import Evaluator
 from actors.exploration import epsilon
 from actors.games.opening import open_environment
+from actors.games.racing import RacingEnv
 from actors.policy import Policy
 from actors.rollout import Rollout
 from hotlap_core.crash_loop import CrashLoop
@@ -27,7 +28,9 @@ _ASK_AGAIN_SECONDS = 10.0
 class Actor(Role):
     def __init__(self, plan: Plan, index: int) -> None:
         super().__init__(f"actor-{index}", plan)
-        self._environment = open_environment(plan.settings)
+        self._emulator_faults = CrashLoop(f"{self.name}'s emulator")
+        self._emulators_lost = 0
+        self._environment = self._open_environment()
         self._policy = Policy(plan.architecture)
         resumed_at = plan.snapshot.counters.env_steps if plan.snapshot else 0
         seed = [plan.settings.seed, index, resumed_at]
@@ -37,12 +40,23 @@ class Actor(Role):
             self._evaluator = Evaluator(self._environment, plan, self.incarnation)
         self._weights: Weights | None = None
         self._grant: Grant | None = None
-        self._chunks_sent = self._emulators_lost = 0
-        self._emulator_faults = CrashLoop(f"{self.name}'s emulator")
+        self._chunks_sent = 0
         self._epsilon = plan.settings.epsilon_start
         self._replay = self._link(plan.endpoints.chunks, Grant)
         self._learner = self._link(plan.endpoints.weights, Weights)
         self._ask_for_weights()
+
+    def _open_environment(self) -> RacingEnv:
+        while True:
+            try:
+                return open_environment(self.plan.settings)
+            except EmulatorLost as error:
+                self._note_loss(error)
+
+    def _note_loss(self, error: EmulatorLost) -> None:
+        print(f"{self.name} replaces its emulator. {error}", file=sys.stderr, flush=True)
+        self._emulator_faults.note(error)
+        self._emulators_lost += 1
 
     def _ask_for_weights(self) -> None:
         held = (self._weights.incarnation, self._weights.version) if self._weights else None
@@ -70,9 +84,7 @@ class Actor(Role):
         try:
             worked = self._play(self._weights, self._grant)
         except EmulatorLost as error:
-            print(f"{self.name} replaces its emulator. {error}", file=sys.stderr, flush=True)
-            self._emulator_faults.note(error)
-            self._emulators_lost += 1
+            self._note_loss(error)
             self._rollout.truncate()
             if self._evaluator:
                 self._evaluator.abandon_race()
@@ -98,7 +110,7 @@ class Actor(Role):
         credit = grant.until_step - rollout.steps_played
         if credit <= 0:
             return False
-        race_is_due = evaluator is not None and evaluator.can_afford_race(rollout.steps_played)
+        race_is_due = evaluator is not None and evaluator.can_afford_race(grant.env_steps)
         if evaluator and race_is_due and rollout.between_episodes:
             evaluator.begin_race(weights, grant.env_steps)
             return True

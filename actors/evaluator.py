@@ -19,16 +19,19 @@ class Evaluator:
         self._incarnation = incarnation
         self._evaluation: Evaluation | None = None
         self._race: Iterator[Episode | None] | None = None
+        self._first_env_steps: int | None = None
         self.steps_played = 0
 
     @property
     def racing(self) -> bool:
         return self._race is not None
 
-    def can_afford_race(self, training_steps: int) -> bool:
-        """Whether the share would hold even if the race ran to the step limit."""
+    def can_afford_race(self, env_steps: int) -> bool:
+        """Whether the share of all actors' steps would hold if the race ran to the step limit."""
+        if self._first_env_steps is None:
+            self._first_env_steps = env_steps
         steps = self.steps_played + self._environment.game.rules.step_limit
-        return steps <= self._share * (training_steps + steps)
+        return steps <= self._share * (env_steps - self._first_env_steps + steps)
 
     def begin_race(self, newest: Weights, env_steps: int) -> None:
         if not self._evaluation:

@@ -19,6 +19,7 @@ from actors.games.roms import read_rom
 from hotlap import checks
 from hotlap_core.errors import UserError
 from hotlap_core.settings import Settings
+from hotlap_core.user_files import writable_path
 
 _TIMED_SECONDS = 2.0
 _ZOOM, _LABEL_PIXELS, _GAP_PIXELS = 3, 16, 4
@@ -59,6 +60,7 @@ def _contact_sheet(frames: dict[str, list[Frame]]) -> Image.Image:
 
 def check(settings: Settings, sheet: Path | None) -> None:
     game = game_for(settings)
+    sheet = writable_path(sheet or Path(f"check-{game.name}.png"), ".png", "--sheet")
     rom = read_rom(game, settings.rom, settings.any_rom)
     _say("ok", f"ROM of {len(rom):,} bytes with SHA-1 {hashlib.sha1(rom).hexdigest()}")
     failures, frames = [], {}
@@ -75,7 +77,8 @@ def check(settings: Settings, sheet: Path | None) -> None:
                 _say("ok", each(environment))
             except UserError as error:
                 fail(error)
-        for track in game.tracks:
+        # States are the way round menus that fail, so with states the menus are not tried.
+        for track in game.training_tracks if settings.start else game.tracks:
             try:
                 frames[track], note = checks.reach_starts(environment, track)
             except UserError as error:
@@ -85,7 +88,6 @@ def check(settings: Settings, sheet: Path | None) -> None:
         for note in environment.starts.menus.notes:
             _say("note", note)
         _say("ok", f"One emulator plays {_steps_per_second(environment):,.0f} steps/s")
-    sheet = (sheet or Path(f"check-{game.name}.png")).expanduser()
     _contact_sheet(frames).save(sheet, "PNG")
     _say("ok", f"What the agent sees is in {sheet}")
     if failures:

@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from safetensors import SafetensorError, safe_open
+
 from actors.races import rank
 from hotlap.run_folder import write_atomically
 from hotlap_core.errors import UserError
@@ -68,6 +70,7 @@ class Checkpoints:
         paths = self._manifest_paths()
         self.newest = _read_manifest(paths[-1]) if paths else None
         self.best = self.newest.best if self.newest else None
+        self._earlier_files: set[str] = set()
 
     def _manifest_paths(self) -> list[Path]:
         paths = (path for path in self.folder.glob("*.json") if path.stem.isdecimal())
@@ -79,8 +82,13 @@ class Checkpoints:
 
     def check_files(self) -> None:
         for name in sorted(self.newest.files if self.newest else ()):
-            if not (self.folder / name).is_file():
-                raise UserError(f"The newest checkpoint needs {self.folder / name}, which is gone.")
+            try:
+                safe_open(self.folder / name, "numpy")
+            except (OSError, SafetensorError):
+                raise UserError(
+                    f"{self.folder / name} is gone or damaged. Put it back, or delete "
+                    f"{self._manifest_paths()[-1].name} beside it to use the checkpoint before."
+                ) from None
 
     def consider(self, evaluation: Evaluation, architecture: Architecture) -> None:
         """Keeps the policy if it is the best so far. The next manifest names it."""
@@ -91,15 +99,18 @@ class Checkpoints:
         self.best = BestPolicy(file=name, env_steps=evaluation.env_steps, races=evaluation.races)
 
     def commit(self, manifest: Manifest) -> None:
-        earlier_files = self.newest.files if self.newest else set()
-        for name in manifest.files - earlier_files:
+        """With the newest checkpoint's own number, it replaces that one."""
+        flushed_files = self.newest.files if self.newest else set()
+        if manifest.number == self.next_number:
+            self._earlier_files = flushed_files
+        for name in manifest.files - flushed_files:
             _flush(self.folder / name)
         write_atomically(self.folder / f"{manifest.number:06}.json", manifest.model_dump_json())
         _flush(self.folder)
         self.newest = manifest
         for path in self._manifest_paths()[:-_KEPT_MANIFESTS]:
             path.unlink()
-        needed = manifest.files | earlier_files
+        needed = manifest.files | self._earlier_files
         for pattern in _OUR_FILES:
             for path in self.folder.glob(f"{pattern}[0-9][0-9]-*.safetensors"):
                 if path.name not in needed:

@@ -35,14 +35,16 @@ def _require(holds: object, symptom: str, *suspects: str) -> None:
 
 
 def start_is_sound(environment: RacingEnv) -> str:
-    _, (values, *_) = _pull_away(environment)
-    rules, power = environment.game.rules, values["power"]
+    rules = environment.game.rules
     least = rules.training_power_share * rules.full_power
-    symptom = f"Power is {power} at the start, not from {least:.0f} to {rules.full_power}"
-    _require(least <= power <= rules.full_power, symptom, "power", "full_power")
-    for flag in ("finished", "destroyed", "wrong_way"):
-        _require(not values[flag], f"{flag} is {values[flag]} at the start, not 0", flag)
-    return f"The race starts with power {power}"
+    for track in environment.game.training_tracks:
+        environment.reset(options={"track": track})
+        values, at = environment.values, f"at the start of {track}"
+        symptom = f"Power is {values['power']} {at}, not from {least:.0f} to {rules.full_power}"
+        _require(least <= values["power"] <= rules.full_power, symptom, "power", "full_power")
+        for flag in ("finished", "destroyed", "wrong_way"):
+            _require(not values[flag], f"{flag} is {values[flag]} {at}, not 0", flag)
+    return f"Races start with power {values['power']}"
 
 
 def speed_rises(environment: RacingEnv) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.game_file import game_source, load_game
+from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import read_toml, validated
@@ -17,11 +18,14 @@ def checked(values: Layer, source: object = "Settings") -> Layer:
 
 
 def choose_settings(flags: Layer, config: Path | None = None) -> Settings:
-    chosen = overlay(
-        {"emulator": "bizhawk"} if os.environ.get(FOLDER_VARIABLE) else {},
-        checked(read_toml(config.expanduser()), config) if config else {},
-        checked(flags),
-    )
+    stored = checked(read_toml(config.expanduser()), config) if config else {}
+    flags = checked(flags)
+    if len({layer["recipe"].casefold() for layer in (stored, flags) if "recipe" in layer}) > 1:
+        raise UserError(
+            f"{config} is for the recipe '{stored['recipe']}', and its settings would override "
+            f"those of '{flags['recipe']}'. Drop --recipe or --config."
+        )
+    chosen = overlay({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}, stored, flags)
     source = game_source(chosen.get("game", Settings().game))
     return resolve(load_game(source).training, chosen | {"game": source})
 

@@ -49,6 +49,10 @@ def resume(
     steps: int | None = None,
     minutes: float | None = None,
     actors: int | None = None,
+    serial: bool | None = None,
+    ray: bool | None = None,
+    replay_capacity: int | None = None,
+    learning_rate: float | None = None,
     device: str | None = None,
     emulator: str | None = None,
     bizhawk: Path | None = None,
@@ -61,12 +65,17 @@ def resume(
         steps: A new total of steps.
         minutes: A new total of minutes.
         actors: Another number of emulators.
+        serial: Whether to run every role in this process.
+        ray: Whether to start the roles under Ray.
+        replay_capacity: Another size of replay. A smaller one keeps the newest steps.
+        learning_rate: Another step size.
         device: Another device for the learner.
         emulator: Another emulator.
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The ROM, if it has moved.
     """
-    changes = _given(steps=steps, minutes=minutes, actors=actors, device=device)
+    changes = _given(steps=steps, minutes=minutes, actors=actors, serial=serial, ray=ray)
+    changes |= _given(replay_capacity=replay_capacity, learning_rate=learning_rate, device=device)
     api.resume(run, **changes, **_given(emulator=emulator, bizhawk=bizhawk, rom=rom))
 
 

@@ -17,12 +17,13 @@ from actors.policy import Policy
 from actors.races import PICKING, REPORTING, race, rank
 from hotlap.checkpoints import Checkpoints
 from hotlap.run_folder import read_settings
-from hotlap.video import check_video_path, filming
+from hotlap.video import filming
 from hotlap_core.errors import UserError, match_name
 from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Episode
 from hotlap_core.settings import Settings
+from hotlap_core.user_files import writable_path
 from hotlap_core.weight_files import read_weights
 
 _MOST_RACES = 100_000
@@ -79,7 +80,7 @@ def evaluate(
     settings = read_settings(run.expanduser(), changes)
     game = game_for(settings)
     tracks = [match_name("track", track, game.tracks)] if track else game.training_tracks
-    video = video and check_video_path(video)
+    video = video and writable_path(video, ".mp4", "--video")
     policy = load_policy(run, checkpoint)
     architecture = policy.architecture
     game_takes = (game.view.height, game.view.width), len(game.actions)

@@ -1,8 +1,12 @@
 """Progress: redrawn in place on a terminal, and plain lines anywhere else."""
 
+import contextlib
 import math
+import os
 import sys
+from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,6 +17,21 @@ from hotlap.metrics import Metrics
 from hotlap_core.settings import Settings
 
 _PLAIN_LINE_SECONDS = 10.0
+
+
+@contextlib.contextmanager
+def _reader_may_be_gone() -> Iterator[None]:
+    """Ctrl-C also ends the `tee` that reads our output, and the run must still save."""
+    try:
+        yield
+    except OSError:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+@_reader_may_be_gone()
+def say(text: str) -> None:
+    print(text, flush=True)
 
 
 def seconds_left(metrics: Metrics, settings: Settings) -> float:
@@ -33,6 +52,7 @@ class Progress:
             self._live = Live(Text("Starting..."), console=Console(), auto_refresh=False)
             self._live.start(refresh=True)
 
+    @_reader_may_be_gone()
     def show(self, metrics: Metrics, last: bool = False) -> None:
         settings, left = self._settings, seconds_left(metrics, self._settings)
         total = f"/{settings.steps:,}" if settings.steps else ""
@@ -55,6 +75,7 @@ class Progress:
             print(f"{speed}  {result}", flush=True)
             self._printed_at = metrics.seconds
 
+    @_reader_may_be_gone()
     def close(self) -> None:
         if self._live:
             self._live.stop()

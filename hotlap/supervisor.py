@@ -8,7 +8,7 @@ from hotlap import tables
 from hotlap.checkpoints import Checkpoints, Manifest
 from hotlap.launch.roles import Launcher, role_names
 from hotlap.metrics import Meter
-from hotlap.progress import Progress
+from hotlap.progress import Progress, say
 from hotlap.run_folder import SUMMARY_FILE, Summary, write_atomically
 from hotlap_core.errors import RunError
 from hotlap_core.links import Letter, Link
@@ -58,7 +58,7 @@ class Supervisor:
     def run(self, launcher: Launcher, interrupted: Callable[[], bool]) -> None:
         """Returns when the run is complete or interrupted, with its last checkpoint written."""
         settings = self._plan.settings
-        while not (interrupted() or (self._replay and self._replay.done)):
+        while not (interrupted() or self._is_complete()):
             self._attend(launcher)
             if settings.minutes and self._seconds() >= settings.minutes * 60:
                 self._order("replay", Drain(incarnation=0))
@@ -70,6 +70,10 @@ class Supervisor:
         while self._saving:
             self._attend(launcher, last_save=True)
         self._progress.close()
+
+    def _is_complete(self) -> bool:
+        """The replay can be done before the learner, which has to save, has even started."""
+        return bool(self._replay and self._replay.done and "learner" in self._addresses)
 
     def _order(self, name: str, message: Message) -> bool:
         return name in self._addresses and self._link.send(message, self._addresses[name])
@@ -83,14 +87,14 @@ class Supervisor:
 
     def _attend(self, launcher: Launcher, last_save: bool = False) -> None:
         worked = launcher.tick()
-        if not self._link.socket.poll(0 if worked else _POLL_MILLISECONDS):
-            # Only with nothing unread: after a suspension the heartbeats are waiting here.
+        if not worked and not self._link.socket.poll(_POLL_MILLISECONDS):
+            # Only when idle: after a suspension, the heartbeats are waiting to be read.
             self._check_deadlines()
         for letter in self._link.receive():
             if isinstance(letter.message, Saved):
                 if last_save and self._meter.seconds_covered:
                     self._record_metrics(last=True)
-                self.commit(letter.message.snapshot)
+                self.commit(letter.message.number, letter.message.snapshot)
                 self._saving = False
                 return
             self._read(letter)
@@ -126,9 +130,9 @@ class Supervisor:
     def _note_replacements(self, status: ActorStatus) -> None:
         before, self._actors[status.name] = self._actors.get(status.name, status), status
         if status.incarnation != before.incarnation:
-            print(f"{status.name} died and was replaced.", flush=True)
+            say(f"{status.name} died and was replaced.")
         elif status.emulators_lost > before.emulators_lost:
-            print(f"{status.name} lost its emulator and starts another.", flush=True)
+            say(f"{status.name} lost its emulator and starts another.")
 
     def _record_metrics(self, last: bool = False) -> None:
         metrics = self._meter.read()
@@ -141,11 +145,11 @@ class Supervisor:
             self._tables.add(tables.EVALUATIONS, env_steps=env_steps, updates=updates, **vars(race))
         self._checkpoints.consider(evaluation, self._plan.architecture)
 
-    def commit(self, snapshot: Snapshot) -> None:
+    def commit(self, number: int, snapshot: Snapshot) -> None:
         assert self._replay
         plan, counters = self._plan, snapshot.counters
         manifest = Manifest(
-            number=self._checkpoints.next_number,
+            number=number,
             seconds=round(self._seconds(), 2),
             architecture=plan.architecture,
             snapshot=snapshot,

@@ -18,6 +18,7 @@ from hotlap.launch.child import write_plan
 from hotlap.launch.processes import ProcessLauncher
 from hotlap.launch.ray_launcher import RayLauncher
 from hotlap.launch.roles import Launcher
+from hotlap.progress import say
 from hotlap.run_folder import Summary
 from hotlap.supervisor import Supervisor
 from hotlap_core.errors import RunError, UserError
@@ -31,6 +32,10 @@ from hotlap_core.settings import Settings
 LOG_FILE = "roles.log"
 VIDEO_FILE = "best-race.mp4"
 _CLOSING_RACES_PER_TRACK = 3
+_CHANGEABLE = {
+    "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
+    "replay_capacity", "learning_rate",
+}  # fmt: skip
 _RAY_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
 
 
@@ -51,6 +56,8 @@ def train(flags: Layer, config: Path | None, run: Path | None) -> Summary:
 
 def resume(run: Path, changes: Layer) -> Summary:
     began_at, run = time.monotonic(), run.expanduser()
+    if fixed := changes.keys() - _CHANGEABLE:
+        raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
     game = game_for(settings)
     with run_folder.locked(run):
@@ -107,7 +114,9 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
 
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            # A closed terminal saves too, unless nohup has asked the run to go on.
+            hangs_up = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+            for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hangs_up):
                 stack.callback(signal.signal, number, signal.signal(number, ask))
         yield asked.is_set
 
@@ -127,17 +136,16 @@ def _announce(run: Path, game: Game, plan: Plan, notes: list[str]) -> None:
     settings, snapshot = plan.settings, plan.snapshot
     actors = f"{plan.actors} {describe_emulator(settings)} actor{'s' * (plan.actors > 1)}"
     how = "serial" if settings.serial else "under Ray" if settings.ray else "without Ray"
-    print(
+    say(
         f"Training {game.name} on {describe_device(settings.precision, plan.device)} with "
         f"{actors}, {how}, in {run}"
     )
     for note in notes:
-        print(note)
+        say(note)
     if snapshot:
-        print(f"Resuming at {snapshot.counters.env_steps:,} steps.")
-        if snapshot.saved_rows < min(snapshot.rows_written, settings.warmup_steps):
-            print("The checkpoint holds too little replay, so it is refilled before learning.")
-    print(end="", flush=True)
+        say(f"Resuming at {snapshot.counters.env_steps:,} steps.")
+        if snapshot.lacks_replay(settings.warmup_steps):
+            say("The checkpoint holds too little replay, so it is refilled before learning.")
 
 
 def _run(run: Path, game: Game, fit: _Fit, checkpoints: Checkpoints, began_at: float) -> Summary:
@@ -172,7 +180,7 @@ def _run(run: Path, game: Game, fit: _Fit, checkpoints: Checkpoints, began_at: f
 
             assert checkpoints.newest
             supervisor.record_evaluation(race_latest(settings, checkpoints))
-            supervisor.commit(checkpoints.newest.snapshot)
+            supervisor.commit(checkpoints.newest.number, checkpoints.newest.snapshot)
         stopped = interrupted()
     return _conclude(run, settings, game, supervisor.summary, stopped)
 
@@ -186,16 +194,15 @@ def _conclude(
     write_report(run)
     if stopped or not summary:
         saved = f"Saved at {summary.env_steps:,} steps" if summary else "Stopped while starting"
-        print(f"{saved}. Continue with: hotlap resume {run}", flush=True)
+        say(f"{saved}. Continue with: hotlap resume {run}")
         raise KeyboardInterrupt
-    print(
+    say(
         f"Played {summary.env_steps:,} steps and made {summary.updates:,} updates in "
         f"{summary.seconds:.0f} s ({summary.steps_per_second:,.0f} steps/s after the warm-up).",
-        flush=True,
     )
     if settings.evaluation_share:
         races = _CLOSING_RACES_PER_TRACK * len(game.training_tracks)
         print_races(run, evaluate(run, None, races, "best", run / VIDEO_FILE, {}))
-        print(f"Video: {run / VIDEO_FILE}")
-    print(f"Report: {run / 'report.html'}")
+        say(f"Video: {run / VIDEO_FILE}")
+    say(f"Report: {run / 'report.html'}")
     return summary

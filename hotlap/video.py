@@ -1,25 +1,14 @@
 """Films a race."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from actors.emulators.base import SCREEN_COLUMNS, SCREEN_ROWS, Picture
 from actors.games.racing import FILM_FRAMES_PER_SECOND, RacingEnv
-from hotlap_core.errors import UserError
 
 # Players blur when they enlarge, and H.264 keeps colour at half resolution.
 _ZOOM = 2
-
-
-def check_video_path(path: Path) -> Path:
-    path = path.expanduser()
-    if path.suffix.lower() != ".mp4":
-        raise UserError(f"--video needs a name that ends in .mp4, not {path.name}.")
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise UserError(f"Cannot write {path}. Choose a file in a folder that you can write to.")
-    return path
 
 
 @contextlib.contextmanager

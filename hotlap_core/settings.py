@@ -101,7 +101,7 @@ class Settings(BaseModel):
     """Actors end on a ladder from epsilon_end divided by this to epsilon_end times this."""
 
     evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
-    """The most of one actor's steps that evaluation takes. 0 turns evaluation off."""
+    """The most of the actors' steps that evaluation takes. 0 turns evaluation off."""
     checkpoint_seconds: Annotated[float, Field(ge=0.1, le=60)] = 55.0
     """Time from one checkpoint to the next."""
     replay_saved_share: Share = 1.0
@@ -124,6 +124,6 @@ class Settings(BaseModel):
             if least > self.warmup_steps:
                 raise UserError(f"{name} ({least:,}) is beyond {warmup}. Raise --warmup-steps.")
         if self.serial and (self.actors or 1) > 1:
-            raise UserError("A serial run has one actor. Drop --serial or --actors.")
+            raise UserError("A serial run has one actor. Pass --no-serial, or --actors 1.")
         if self.epsilon_end > self.epsilon_start:
             raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")

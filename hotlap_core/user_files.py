@@ -1,5 +1,6 @@
-"""Reads TOML that people write, and turns what is wrong with it into a sentence."""
+"""Files that people write or name, with what is wrong with one put in a sentence."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,18 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from None
+
+
+def writable_path(path: Path, suffix: str, flag: str) -> Path:
+    """Checked before the work whose result goes there."""
+    path = path.expanduser()
+    if path.suffix.lower() != suffix:
+        raise UserError(f"{flag} needs a name that ends in {suffix}, not {path.name}.")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UserError(
+            f"Cannot write {path}. Give {flag} a file in a folder that you can write to."
+        )
+    return path
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

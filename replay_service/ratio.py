@@ -52,6 +52,12 @@ class RatioControl:
         counters = self._counters
         return counters.env_steps >= self.step_limit and counters.updates >= self.updates_due
 
+    def warm_up_again(self, steps: int) -> None:
+        """No update falls due until this many more are stored. Those already owed are forgiven."""
+        counters = self._counters
+        paid_steps = math.floor(counters.updates * self._steps_per_update)
+        counters.warmup_steps = max(0, counters.env_steps + steps - paid_steps)
+
     def hear(self, incarnation: int, address: bytes, steps_played: int, now: float) -> None:
         """An actor's own count also frees the credit that it spent on chunks that were lost."""
         holder = self.holders.setdefault(incarnation, Holder(address, now, 0, 0))

@@ -33,8 +33,11 @@ class ReplayService(Role):
         self._store = SegmentStore(self.replay, plan.checkpoint_folder, settings.replay_saved_share)
         self.counters = Counters(warmup_steps=settings.warmup_steps)
         if plan.snapshot:
-            self._restore(plan.snapshot)
+            self._store.restore(plan.snapshot)
+            self.counters = plan.snapshot.counters.model_copy()
         self.ratio = RatioControl(settings, self.counters)
+        if plan.snapshot and plan.snapshot.lacks_replay(settings.warmup_steps):
+            self.ratio.warm_up_again(settings.warmup_steps - self.replay.transitions)
         self._intake = Intake(self.replay, plan.architecture, self.counters)
         self._random = np.random.default_rng([settings.seed, self.counters.env_steps])
         self._demand: Demand | None = None
@@ -47,14 +50,6 @@ class ReplayService(Role):
         self._actors = self._link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True)
         from_learner = (Demand, Priorities, LearnerSaved)
         self._learner = self._link(plan.endpoints.batches, *from_learner, listen=True)
-
-    def _restore(self, snapshot: Snapshot) -> None:
-        self._store.restore(snapshot)
-        self.counters = counters = snapshot.counters.model_copy()
-        if snapshot.saved_rows < min(snapshot.rows_written, self.replay.capacity):
-            # Learning waits for as full a replay as it began with.
-            refill_steps = max(0, self.plan.settings.warmup_steps - self.replay.transitions)
-            counters.warmup_steps = min(counters.warmup_steps, counters.env_steps) + refill_steps
 
     def _work(self) -> bool:
         now, was_done = time.monotonic(), self.ratio.done

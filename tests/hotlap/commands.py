@@ -82,7 +82,8 @@ class Command:
 
     def __exit__(self, *_):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
 
 
 def emuhawks(processes):

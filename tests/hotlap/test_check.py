@@ -2,10 +2,11 @@ import pytest
 from PIL import Image
 
 import hotlap
+from actors.emulators.snes9x import Snes9x
 from hotlap.check_command import check, watch
 from hotlap.choosing import choose_settings
 from hotlap_core.errors import UserError
-from tests.support import edited_game
+from tests.support import ROM, edited_game
 
 
 def test_the_cartridge_passes_and_every_start_is_on_the_sheet(tmp_path, capsys):
@@ -45,6 +46,19 @@ def test_check_names_what_does_not_respond(tmp_path, capsys, old, new, message):
     with pytest.raises(UserError, match="failed"):
         check(choose_settings({"game": edited_game(tmp_path, old, new)}), tmp_path / "sheet.png")
     assert message in capsys.readouterr().out
+
+
+def test_every_state_is_checked_and_with_states_broken_menus_are_not(racer, tmp_path):
+    states = [tmp_path / "good.state", tmp_path / "worn.state"]
+    states[0].write_bytes(racer.starts.find("meadow", 0)[1].state)
+    emulator = Snes9x(ROM.read_bytes(), {})
+    emulator.load_file(states[0])
+    emulator.hold(("B",), 220)
+    states[1].write_bytes(emulator.save())
+    game = edited_game(tmp_path, "scene = 2 }", "scene = 9 }")
+    check(choose_settings({"game": game, "start": states[:1]}), tmp_path / "sheet.png")
+    with pytest.raises(UserError, match=r"Power is \d+ at the start of worn"):
+        hotlap.train(game, start=states, run=tmp_path / "run", serial=True)
 
 
 def test_a_run_says_when_the_grid_serves_for_starts_out_of_reach(tmp_path, capsys):

@@ -31,6 +31,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("check --emulator bizhawk", "--bizhawk DIR or HOTLAP_BIZHAWK"),
         ("train --bizhawk nowhere", "no EmuHawk.exe in"),
         ("train --start none.state", "no save state at"),
+        ("check --sheet nowhere/sheet.png", "Cannot write"),
         ("resume nowhere", "not a run folder"),
         ("eval nowhere", "not a run folder"),
     ],
@@ -100,6 +101,16 @@ def test_four_actors_share_the_run_and_a_killed_one_is_replaced_until_ctrl_c_sav
     summary = summary_of(tmp_path)
     assert f"Saved at {summary['env_steps']:,} steps" in output
     assert len(rows_of(tmp_path, "episodes.csv")) == summary["episodes"]
+
+
+def test_ctrl_c_saves_though_it_also_ended_the_reader_of_the_output(tmp_path):
+    with Command("train", *QUICK, "--serial", "--run", tmp_path) as command:
+        command.wait_for(lambda: (tmp_path / "metrics.csv").exists())
+        command.wait_for(lambda: rows_of(tmp_path, "metrics.csv"))
+        command.process.stdout.close()
+        command.process.send_signal(signal.SIGINT)
+        assert command.process.wait(60) == 130
+    assert summary_of(tmp_path)["env_steps"] > 0
 
 
 @pytest.mark.parametrize("launcher", ["--ray", "--no-ray"])

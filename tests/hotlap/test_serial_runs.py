@@ -88,6 +88,11 @@ def test_a_run_in_minutes_ends_with_the_updates_that_are_due(tmp_path):
     assert summary.updates == max(0, summary.env_steps - 200) // 4
 
 
+def test_a_run_that_is_over_before_the_learner_is_up_still_saves(tmp_path):
+    assert hotlap.train(run=tmp_path, minutes=0.001, ray=False, evaluation_share=0).complete
+    assert hotlap.resume(tmp_path).complete
+
+
 def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(run):
     good = learner_state(run)
     with pytest.raises(RunError, match=r"finite(.|\n)*last checkpoint is kept"):
@@ -110,15 +115,25 @@ def test_a_run_folder_is_never_overwritten_or_shared(run, tmp_path):
         hotlap.train(run=tmp_path, steps=300, **QUICK)
     with locked(run), pytest.raises(UserError, match="Another command"):
         hotlap.resume(run, steps=700)
+    with pytest.raises(UserError, match="replay_ratio cannot change"):
+        hotlap.resume(run, replay_ratio=2)
     with pytest.raises(UserError, match="has played 600 steps"):
         hotlap.resume(run, steps=300)
     assert (run / "settings.toml").read_bytes() == before
 
 
-def test_a_checkpoint_from_a_later_format_or_with_a_file_gone_is_refused(run):
-    next(run.glob("checkpoints/replay-*")).unlink()
-    with pytest.raises(UserError, match="which is gone"):
-        hotlap.resume(run, steps=700)
+def test_a_damaged_checkpoint_is_refused_and_the_one_before_serves(run):
+    hotlap.resume(run, steps=700)
+    newest = Checkpoints(run).newest
+    segment = run / "checkpoints" / newest.snapshot.segments[-1].file
+    segment.write_bytes(segment.read_bytes()[:-1])
+    with pytest.raises(UserError, match=f"damaged.*delete {newest.number:06}.json"):
+        hotlap.resume(run, steps=800)
+    (run / "checkpoints" / f"{newest.number:06}.json").unlink()
+    assert hotlap.resume(run, steps=640).replay_transitions == 640
+
+
+def test_a_checkpoint_from_a_later_format_is_refused(run):
     manifest = max(run.glob("checkpoints/*.json"))
     manifest.write_text(json.dumps({"format": 2}))
     with pytest.raises(UserError, match="format 2"):

@@ -34,6 +34,12 @@ def test_a_runs_settings_file_gives_the_same_settings_as_a_config(tmp_path, flag
     assert choose_settings({}, tmp_path / "settings.toml") == settings
 
 
+def test_a_recipe_that_a_config_would_override_is_refused(tmp_path):
+    run_folder.write_settings(tmp_path, choose_settings({}))
+    with pytest.raises(UserError, match="is for the recipe 'default'"):
+        choose_settings({"recipe": "nature"}, tmp_path / "settings.toml")
+
+
 def test_minutes_alone_replace_the_default_length():
     assert choose_settings({"minutes": 600}, None).steps is None
     assert choose_settings({"minutes": 600, "steps": 5}, None).steps == 5

@@ -121,3 +121,16 @@ def test_heartbeats_keep_credit_and_silence_loses_it():
     ratio.hear(1, b"", 0, now=100)
     ratio.expire(now=100 + LEASE_SECONDS)
     assert {key: holder.credit for key, holder in ratio.holders.items()} == {1: CREDIT_STEPS}
+
+
+def test_a_new_warm_up_forgives_a_backlog_that_would_leave_no_room_for_credit():
+    counters = Counters(env_steps=9000, updates=1000, warmup_steps=1000)
+    ratio = RatioControl(Settings(), counters)
+    ratio.hear(1, b"", 0, now=0)
+    assert (ratio.updates_due, ratio.grant()) == (2000, set())
+    ratio.warm_up_again(100)
+    assert ratio.grant() == {1}
+    counters.env_steps += 100
+    assert ratio.updates_due == 1000
+    counters.env_steps += 4
+    assert ratio.updates_due == 1001
