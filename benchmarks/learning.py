@@ -23,8 +23,8 @@ def hotlap(*arguments):
 def main(folder, *seeds):
     tracks = load_game("racer").training_tracks
     runs = {f"seed {seed}": Path(folder, f"seed-{seed}") for seed in seeds}
-    print(f"| Seed | Training seconds | Finished | {' | '.join(tracks)} |")
-    print("|---:" * (3 + len(tracks)) + "|")
+    print(f"| Seed | Finished | {' | '.join(tracks)} |")
+    print("|---:" * (2 + len(tracks)) + "|")
     for seed, run in zip(seeds, runs.values(), strict=True):
         if not (run / "races.json").exists():
             hotlap("train", "--seed", seed, "--run", run)
@@ -33,8 +33,7 @@ def main(folder, *seeds):
         finished = [race for race in races if race["finished"]]
         times = ([race["race_frames"] for race in finished if race["track"] == t] for t in tracks)
         means = " | ".join(f"{statistics.fmean(each):,.0f}" if each else "-" for each in times)
-        seconds = json.loads((run / "summary.json").read_text())["seconds"]
-        print(f"| {seed} | {seconds:.0f} | {len(finished)}/{len(races)} | {means} |", flush=True)
+        print(f"| {seed} | {len(finished)}/{len(races)} | {means} |", flush=True)
     plot_curves(runs).savefig(Path(folder, "curves.png"), dpi=90)
 
 

@@ -27,6 +27,9 @@ def private_ray_environment(home: Path) -> dict[str, str]:
         # Other users of this machine can reach loopback, and Ray runs any code that it is sent.
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        # Any free port, so that the usual ones stay free for another Ray.
+        "AUTOSCALER_METRIC_PORT": "0",
+        "DASHBOARD_METRIC_PORT": "0",
         # Under `uv run`, Ray would upload the working folder and rebuild the environment.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         # Roles reserve nothing, and Ray would hide the GPU from a learner that reserves none.

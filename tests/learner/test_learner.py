@@ -9,6 +9,7 @@ from hotlap_core.links import Link
 from hotlap_core.messages import Batches, Demand, Priorities, Weights, WeightsWanted
 from learner.devices import choose_device
 from learner.learner import Learner
+from learner.update import Batch, Update
 from tests.support import make_plan, random_batches
 
 DEVICE = choose_device("auto")
@@ -95,6 +96,22 @@ def test_priorities_return_for_the_rows_drawn(bench):
     assert priorities.replay_incarnation == 7
     assert priorities.rows[abs(priorities.td_errors) > 10].tolist() == [1, 6]
     assert [each.updates for each in messages if isinstance(each, Demand)] == [2]
+
+
+def test_messages_sent_at_once_are_learnt_as_single_updates_are(bench):
+    bench = bench(target_period=10**6)
+    plan, expected = bench.learner.plan, []
+    twin = Update(plan.settings, plan.architecture, DEVICE)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        messages = [random_batches(seed, 3, size=4) for seed in range(6)]
+        for fields in messages:
+            bench.replay.send(Batches(incarnation=7, **fields), bench.address)
+            columns = (torch.from_numpy(fields[name]).to(DEVICE) for name in Batch._fields)
+            expected.append([twin(Batch(*each))[2].tolist() for each in zip(*columns, strict=True)])
+        while bench.learner.tick():
+            pass
+    returned = [letter.message for letter in bench.replay.receive()]
+    assert [m.td_errors.tolist() for m in returned if isinstance(m, Priorities)] == expected
 
 
 def test_a_loss_that_is_not_finite_stops_the_learner(bench):
