@@ -34,7 +34,7 @@ def run_hotlap(steps):
         return json.loads(Path(run, "summary.json").read_text())
 
 
-def main(peers_folder, steps=8000, rounds=3):
+def main(peers_folder, steps=6000, rounds=3):
     updates = (steps - NATURE["warmup_steps"]) * NATURE["replay_ratio"] // NATURE["batch_size"]
     cores = usable_cores()
     rates = defaultdict(list)

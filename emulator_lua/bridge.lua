@@ -19,7 +19,7 @@ function requests.watch(arguments)
   end
 end
 
--- hold FRAMES BUTTON ...: replies with the watched numbers, and then sends the picture.
+-- hold FRAMES BUTTON ...: sends the picture, and then replies with the watched numbers.
 function requests.hold(arguments)
   local buttons = {}
   for name in arguments:gmatch("%a+") do
@@ -29,11 +29,13 @@ function requests.hold(arguments)
     joypad.set(buttons, 1) -- it lasts for one frame
     emu.frameadvance()
   end
+  -- First, so that Hotlap decodes it while the numbers are read.
+  comm.socketServerScreenShot()
   local values = {}
   for i, variable in ipairs(watched) do
     values[i] = read(variable.address, variable.size)
   end
-  return table.concat(values, " "), true
+  return table.concat(values, " ")
 end
 
 -- words ADDRESS COUNT
@@ -73,11 +75,8 @@ local function serve()
       return
     end
     local name, arguments = request:match("^(%S+) ?(.*)$")
-    local reply, with_picture = assert(requests[name], "unknown request")(arguments)
+    local reply = assert(requests[name], "unknown request")(arguments)
     comm.socketServerSend("ok " .. (reply or ""))
-    if with_picture then
-      comm.socketServerScreenShot()
-    end
   end
 end
 

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 import emulator_lua
 from actors.emulators.base import Button, EmulatorLost, Picture, Values, Variable, native_size
@@ -82,6 +82,14 @@ def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
     return text
 
 
+def decode_picture(png: bytes) -> Picture:
+    try:
+        image = PngImageFile(io.BytesIO(png))
+        return native_size(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+    except (SyntaxError, OSError) as error:
+        raise EmulatorLost(f"EmuHawk sent a damaged picture ({error})") from None
+
+
 class BizHawk:
     def __init__(self, install: Install, rom: bytes, variables: Mapping[str, Variable]) -> None:
         self._version = install.version
@@ -106,26 +114,30 @@ class BizHawk:
         if rom_hash.lower() not in (hashlib.sha1(rom).hexdigest(), hashlib.md5(rom).hexdigest()):
             raise UserError(f"EmuHawk did not load the ROM: it reports the hash '{rom_hash}'.")
 
-    def _reply(self) -> list[str]:
-        status, _, rest = self._link.receive().decode(errors="replace").partition(" ")
-        if status != "ok":
-            raise EmulatorLost(f"The Lua bridge failed: {rest}")
-        return rest.split()
+    def _receive(self) -> bytes:
+        message = self._link.receive()
+        if message.startswith(b"error "):
+            raise EmulatorLost(f"The Lua bridge failed: {message[6:].decode(errors='replace')}")
+        return message
 
-    def _call(self, request: str, frames: int = 0) -> list[int]:
+    def _reply(self) -> list[str]:
+        return self._receive().decode(errors="replace").split()[1:]
+
+    def _request(self, request: str, frames: int = 0) -> None:
         self._link.allow(CALL_SECONDS + frames / _SLOWEST_FRAMES_PER_SECOND)
         self._link.send(request)
+
+    def _call(self, request: str) -> list[int]:
+        self._request(request)
         return list(map(int, self._reply()))
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
-        numbers = self._call(f"hold {frames} {' '.join(buttons)}", frames)
+        self._request(f"hold {frames} {' '.join(buttons)}", frames)
+        png = self._receive()
         self._link.acknowledge()
-        pairs = zip(self._variables.items(), numbers, strict=True)
-        values = {name: variable.value(raw) for (name, variable), raw in pairs}
-        image = Image.open(io.BytesIO(self._link.receive()), formats=["PNG"])
-        return native_size(
-            np.asarray(image.convert("RGB") if image.mode != "RGB" else image)
-        ), values
+        picture = decode_picture(png)
+        pairs = zip(self._variables.items(), map(int, self._reply()), strict=True)
+        return picture, {name: variable.value(raw) for (name, variable), raw in pairs}
 
     def read_words(self, address: int, count: int) -> list[int]:
         return self._call(f"words {address} {count}")
