@@ -9,10 +9,12 @@ from hotlap_core.messages import ActorStatus, LearnerStatus, ReplayStatus, Statu
 from hotlap_core.records import Episode, Record
 
 _RECENT_EPISODES = 20
+_ROLES = ("actors", "replay", "learner")
+_READINGS = ("loss", "q_value", "td_error", "epsilon", *(f"{role}_busy" for role in _ROLES))
 
 
 class Metrics(Record):
-    """Rates and means cover the time since the row before."""
+    """Rates and means cover the time since the row before. With no new reading, a mean stands."""
 
     seconds: float
     env_steps: int
@@ -41,6 +43,7 @@ def _mean(values: Sequence[float]) -> float | None:
 class Meter:
     def __init__(self) -> None:
         self._samples: defaultdict[str, list[float]] = defaultdict(list)
+        self._means: dict[str, Any] = dict.fromkeys(_READINGS)
         self._episodes: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
         self._first: tuple[float, ReplayStatus] | None = None
         self._last: tuple[float, ReplayStatus] | None = None
@@ -49,12 +52,12 @@ class Meter:
         readings: dict[str, float | None] = {}
         match status:
             case ActorStatus():
-                readings = {"actors": status.busy_share, "epsilon": status.epsilon}
+                readings = {"actors_busy": status.busy_share, "epsilon": status.epsilon}
             case LearnerStatus():
                 readings = status.model_dump(include={"loss", "q_value", "td_error"})
-                readings["learner"] = status.busy_share
+                readings["learner_busy"] = status.busy_share
             case ReplayStatus():
-                readings = {"replay": status.busy_share}
+                readings = {"replay_busy": status.busy_share}
                 self._episodes.extend(episode for _, episode in status.new_episodes)
                 self._last = seconds, status
                 self._first = self._first or self._last
@@ -71,10 +74,8 @@ class Meter:
         assert self._first
         assert self._last
         (_, before), (seconds, status), span = self._first, self._last, self.seconds_covered
-        samples, counters = self._samples, status.counters
-        busy = {role: _mean(samples[role]) for role in ("actors", "replay", "learner")}
-        means: dict[str, Any] = {f"{role}_busy": share for role, share in busy.items()}
-        means |= {name: _mean(samples[name]) for name in ("loss", "q_value", "td_error", "epsilon")}
+        counters, means = status.counters, self._means
+        means |= {name: fmean(samples) for name, samples in self._samples.items()}
         self._samples, self._first = defaultdict(list), self._last
         return Metrics(
             seconds=round(seconds, 1),
@@ -86,5 +87,5 @@ class Meter:
             **means,
             replay_transitions=status.transitions,
             weights_lag_updates=status.weights_lag_updates,
-            bottleneck=max(busy, key=lambda role: busy[role] or 0.0),
+            bottleneck=max(_ROLES, key=lambda role: means[f"{role}_busy"] or 0.0),
         )
