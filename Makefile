@@ -18,7 +18,7 @@ train: install
 	@$(BIN)/hotlap train $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # Needs root, strace and iproute2.
 test-long: install

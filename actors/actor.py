@@ -1,7 +1,9 @@
 """The actor: plays as far as its credit goes, with the newest weights."""
 
+import logging
 import sys
-import time
+import zlib
+from typing import Any
 
 from actors.emulators.base import EmulatorLost
 from actors.evaluator import Evaluator
@@ -10,41 +12,32 @@ from actors.games.opening import open_environment
 from actors.games.racing import RacingEnv
 from actors.policy import Policy
 from actors.rollout import Rollout
-from hotlap_core.crash_loop import CrashLoop
-from hotlap_core.messages import (
-    CHUNK_STEPS,
-    ActorStatus,
-    Chunk,
-    Grant,
-    Heartbeat,
-    Weights,
-    WeightsWanted,
-)
+from hotlap_core.broadcast import Subscription
+from hotlap_core.crash_loop import PROGRESS_STEPS, CrashLoop
+from hotlap_core.links import Link
+from hotlap_core.messages import CHUNK_STEPS, ActorStatus, Chunk, Grant, Heartbeat, Weights
 from hotlap_core.role import Plan, Role
 
-_ASK_AGAIN_SECONDS = 10.0
+CHUNK_LOG = logging.getLogger("hotlap.chunks")
 
 
 class Actor(Role):
-    def __init__(self, plan: Plan, index: int) -> None:
-        super().__init__(f"actor-{index}", plan)
-        self._emulator_faults = CrashLoop(f"{self.name}'s emulator")
-        self._emulators_lost = 0
+    def __init__(self, plan: Plan, name: str) -> None:
+        super().__init__(name, plan, plan.endpoints.reports)
+        self._emulator_faults = CrashLoop(f"{name}'s emulator")
+        self._emulators_lost = self._steps_at_loss = 0
         self._environment = self._open_environment()
         self._policy = Policy(plan.architecture)
-        resumed_at = plan.snapshot.counters.env_steps if plan.snapshot else 0
-        seed = [plan.settings.seed, index, resumed_at]
-        self._rollout = Rollout(self._environment, self._policy, seed)
+        self._rollout = Rollout(self._environment, self._policy, [plan.settings.seed])
         self._evaluator = None
-        if index == 0 and plan.settings.evaluation_share:
+        if name == "actor-0" and plan.settings.evaluation_share:
             self._evaluator = Evaluator(self._environment, plan, self.incarnation)
-        self._weights: Weights | None = None
         self._grant: Grant | None = None
         self._chunks_sent = 0
         self._epsilon = plan.settings.epsilon_start
-        self._replay = self._link(plan.endpoints.chunks, Grant)
-        self._learner = self._link(plan.endpoints.weights, Weights)
-        self._ask_for_weights()
+        self._replay = self._own(Link(plan.endpoints.chunks, Grant))
+        self._subscription = Subscription(plan.endpoints.weights, plan.architecture)
+        self._own(self._subscription.link)
 
     def _open_environment(self) -> RacingEnv:
         while True:
@@ -55,51 +48,56 @@ class Actor(Role):
 
     def _note_loss(self, error: EmulatorLost) -> None:
         print(f"{self.name} replaces its emulator. {error}", file=sys.stderr, flush=True)
-        self._emulator_faults.note(error)
+        self._emulator_faults.note_fault(error)
         self._emulators_lost += 1
-
-    def _ask_for_weights(self) -> None:
-        held = (self._weights.incarnation, self._weights.version) if self._weights else None
-        self._learner.send(WeightsWanted(incarnation=self.incarnation, held=held))
-        self._asked_at = time.monotonic()
 
     def _read_messages(self) -> None:
         for letter in self._replay.receive():
             assert isinstance(letter.message, Grant)
+            if not self._grant:
+                # By name and step, so that no neighbour or successor repeats these random actions.
+                name = zlib.crc32(self.name.encode())
+                self._rollout.reseed([self.plan.settings.seed, name, letter.message.env_steps])
             self._grant = letter.message
-        if letters := list(self._learner.receive()):
-            assert isinstance(letters[-1].message, Weights)
-            first, self._weights = self._weights is None, letters[-1].message
-            self._policy.load(self._weights.arrays)
-            self._ask_for_weights()
+        first = self._subscription.weights is None
+        if weights := self._subscription.poll():
+            self._policy.load(weights.arrays)
             if first:
                 self.beat()
-        elif time.monotonic() - self._asked_at > _ASK_AGAIN_SECONDS:
-            self._ask_for_weights()  # the learner that held the request may be gone
 
     def _work(self) -> bool:
         self._read_messages()
-        if not (self._weights and self._grant):
+        weights = self._subscription.weights
+        if not (weights and self._grant):
             return False
         try:
-            worked = self._play(self._weights, self._grant)
+            worked = self._play(weights, self._grant)
         except EmulatorLost as error:
+            if self._rollout.steps_played - self._steps_at_loss >= PROGRESS_STEPS:
+                self._emulator_faults.note_progress()
+            self._steps_at_loss = self._rollout.steps_played
             self._note_loss(error)
             self._rollout.truncate()
             if self._evaluator:
                 self._evaluator.abandon_race()
             worked = True
         if rows := self._rollout.take_chunk():
-            chunk = Chunk(
-                incarnation=self.incarnation,
-                steps_played=self._rollout.steps_played,
-                number=self._chunks_sent,
-                weights_version=self._weights.version,
-                **rows,
-            )
-            self._replay.send(chunk)
-            self._chunks_sent += 1
+            self._send_chunk(rows, weights.version)
         return worked
+
+    def _send_chunk(self, rows: dict[str, Any], weights_version: int) -> None:
+        chunk = Chunk(
+            incarnation=self.incarnation,
+            steps_played=self._rollout.steps_played,
+            number=self._chunks_sent,
+            weights_version=weights_version,
+            **rows,
+        )
+        if CHUNK_LOG.isEnabledFor(logging.DEBUG):
+            facts = chunk.incarnation, chunk.number, chunk.steps_played, len(chunk.frames)
+            CHUNK_LOG.debug("%s %d %d %d %d %08x", self.name, *facts, zlib.crc32(chunk.frames.data))
+        self._replay.send(chunk)
+        self._chunks_sent += 1
 
     def _play(self, weights: Weights, grant: Grant) -> bool:
         rollout, evaluator = self._rollout, self._evaluator
@@ -120,14 +118,14 @@ class Actor(Role):
         rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=race_is_due)
         return True
 
-    def _report(self, busy_share: float) -> None:
-        if self._weights:  # until then, credit would only be kept from actors that can play
-            played = self._rollout.steps_played
+    def _report(self, **common: Any) -> None:
+        played = self._rollout.steps_played
+        # Without weights, credit would only be kept from actors that can play.
+        if self._subscription.weights:
             self._replay.send(Heartbeat(incarnation=self.incarnation, steps_played=played))
         status = ActorStatus(
-            incarnation=self.incarnation,
-            name=self.name,
-            busy_share=busy_share,
+            **common,
+            steps_played=played,
             epsilon=self._epsilon,
             emulators_lost=self._emulators_lost,
         )

@@ -16,12 +16,15 @@ class Rollout:
     def __init__(self, environment: RacingEnv, policy: Policy, seed: list[int]) -> None:
         self._environment = environment
         self._policy = policy
-        self._random = np.random.default_rng(seed)
-        self._first_reset_seed: int | None = int(self._random.integers(2**31))
+        self.reseed(seed)
         self._rows: list[Row] = []
         self._episodes: list[Episode] = []
         self.between_episodes = True
         self.steps_played = 0
+
+    def reseed(self, seed: list[int]) -> None:
+        self._random = np.random.default_rng(seed)
+        self._first_reset_seed: int | None = int(self._random.integers(2**31))
 
     def play(self, steps: int, epsilon: float, stop_at_ending: bool) -> None:
         for _ in range(steps):

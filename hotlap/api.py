@@ -35,20 +35,21 @@ def train(
 ) -> Summary:
     """Trains in a new run folder. Keywords are the settings, which override `config`'s."""
     _refuse_shadowed_packages()
-    from hotlap import training
+    from hotlap import jobs, training
 
     chosen = settings | ({"game": str(game)} if game else {})
-    return training.train(
-        chosen, Path(config) if config else None, Path(run).expanduser() if run else None
-    )
+    file, folder = Path(config) if config else None, Path(run).expanduser() if run else None
+    with jobs.begun(chosen, file, folder) as job:
+        return training.carry_out(job)
 
 
 def resume(run: str | Path, **settings: Any) -> Summary:
     """Continues a run from its newest checkpoint. `steps` and `minutes` are new totals."""
     _refuse_shadowed_packages()
-    from hotlap import training
+    from hotlap import jobs, training
 
-    return training.resume(Path(run), settings)
+    with jobs.resumed(Path(run), settings) as job:
+        return training.carry_out(job)
 
 
 def evaluate(

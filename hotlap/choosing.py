@@ -17,7 +17,8 @@ def checked(values: Layer, source: object = "Settings") -> Layer:
     return ({"emulator": "bizhawk"} if layer.get("bizhawk") else {}) | layer
 
 
-def choose_settings(flags: Layer, config: Path | None = None) -> Settings:
+def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
+    """`endless` drops the game's default length."""
     stored = checked(read_toml(config.expanduser()), config) if config else {}
     flags = checked(flags)
     if len({layer["recipe"].casefold() for layer in (stored, flags) if "recipe" in layer}) > 1:
@@ -27,7 +28,8 @@ def choose_settings(flags: Layer, config: Path | None = None) -> Settings:
         )
     chosen = overlay({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}, stored, flags)
     source = game_source(chosen.get("game", Settings().game))
-    return resolve(load_game(source).training, chosen | {"game": source})
+    defaults = overlay(load_game(source).training, {"steps": None} if endless else {})
+    return resolve(defaults, chosen | {"game": source})
 
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:

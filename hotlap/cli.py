@@ -99,7 +99,7 @@ def evaluate(
         run: The run folder.
         track: One track. The default is the training tracks in turn.
         episodes: Races in all.
-        checkpoint: best, latest, or the path of a weights file.
+        checkpoint: best, latest, a snapshot such as step-900000, or the path of a weights file.
         video: Film the best race to this .mp4 file.
         emulator: Another emulator than the run's.
         bizhawk: The folder that holds EmuHawk.exe.

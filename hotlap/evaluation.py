@@ -1,6 +1,7 @@
 """Races a run's stored policies, and shows the results."""
 
 import contextlib
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -15,13 +16,14 @@ from actors.games.opening import game_for, open_environment
 from actors.games.racing import RacingEnv
 from actors.policy import Policy
 from actors.races import PICKING, REPORTING, race, rank
-from hotlap.checkpoints import Checkpoints
+from hotlap.checkpoints import SNAPSHOTS_FOLDER, Checkpoints
 from hotlap.run_folder import read_settings
 from hotlap.video import filming
 from hotlap_core.errors import UserError, match_name
 from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Episode
+from hotlap_core.sealed_files import SUFFIX, is_whole
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import writable_path
 from hotlap_core.weight_files import read_weights
@@ -29,21 +31,32 @@ from hotlap_core.weight_files import read_weights
 _MOST_RACES = 100_000
 
 
-def load_policy(run: Path, checkpoint: str) -> Policy:
-    path = Path(checkpoint).expanduser()
-    if checkpoint in ("best", "latest"):
-        checkpoints = Checkpoints(run.expanduser())
-        if not (manifest := checkpoints.newest):
-            raise UserError(f"{run} has no checkpoint yet. The first comes within a minute.")
+def _weights_file(run: Path, checkpoint: str) -> Path:
+    if checkpoint not in ("best", "latest"):
+        kept = (run / SNAPSHOTS_FOLDER).glob(f"*{SUFFIX}")
+        by_name = {name: path for path in kept for name in (path.name, path.name.rsplit("-", 1)[0])}
+        return by_name.get(checkpoint, Path(checkpoint).expanduser())
+    checkpoints = Checkpoints(run)
+    if not checkpoints.newest:
+        raise UserError(f"{run} has no sound checkpoint yet. The first comes within a minute.")
+    for manifest in reversed(checkpoints.kept):
         # A run that has not evaluated has only its latest policy.
         best = manifest.best if checkpoint == "best" else None
         path = checkpoints.folder / (best.file if best else manifest.snapshot.learner_file)
+        if is_whole(path):
+            return path
+        print(f"{path} is gone or damaged.", file=sys.stderr)
+    raise UserError(f"No {checkpoint} policy of {run} is whole. Try another --checkpoint.")
+
+
+def load_policy(run: Path, checkpoint: str) -> Policy:
+    path = _weights_file(run.expanduser(), checkpoint)
     try:
         return Policy.from_file(path)
     except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"Cannot read weights from {path}: {str(error).splitlines()[0]}. "
-            "--checkpoint takes best, latest or a weights file."
+            "--checkpoint takes best, latest, a snapshot such as step-900000, or a weights file."
         ) from None
 
 

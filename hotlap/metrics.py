@@ -10,7 +10,8 @@ from hotlap_core.records import Episode, Record
 
 _RECENT_EPISODES = 20
 _ROLES = ("actors", "replay", "learner")
-_READINGS = ("loss", "q_value", "td_error", "epsilon", *(f"{role}_busy" for role in _ROLES))
+LEARNER_READINGS = ("loss", "q_value", "td_error", "gradient_norm")
+_READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in _ROLES))
 
 
 class Metrics(Record):
@@ -27,6 +28,7 @@ class Metrics(Record):
     loss: float | None
     q_value: float | None
     td_error: float | None
+    gradient_norm: float | None
     epsilon: float | None
     replay_transitions: int
     weights_lag_updates: int
@@ -54,7 +56,7 @@ class Meter:
             case ActorStatus():
                 readings = {"actors_busy": status.busy_share, "epsilon": status.epsilon}
             case LearnerStatus():
-                readings = status.model_dump(include={"loss", "q_value", "td_error"})
+                readings = status.model_dump(include=set(LEARNER_READINGS))
                 readings["learner_busy"] = status.busy_share
             case ReplayStatus():
                 readings = {"replay_busy": status.busy_share}

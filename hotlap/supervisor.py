@@ -1,17 +1,20 @@
 """Watches the roles: records what they report, orders checkpoints, and decides when to stop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from hotlap import tables
-from hotlap.checkpoints import Checkpoints, Manifest
-from hotlap.launch.roles import Launcher, role_names
-from hotlap.metrics import Meter
+from hotlap.checkpoints import BestPolicy, Checkpoints, Manifest
+from hotlap.crew import CORE, HEAD, Crew
+from hotlap.launch.roles import Launcher
+from hotlap.metrics import Meter, Metrics
 from hotlap.progress import Progress, say
 from hotlap.run_folder import SUMMARY_FILE, Summary, write_atomically
 from hotlap_core.errors import RunError
-from hotlap_core.links import Letter, Link
+from hotlap_core.layouts import weights_fit
+from hotlap_core.links import Letter, Link, wait_for_any
 from hotlap_core.messages import (
     ActorStatus,
     Drain,
@@ -21,158 +24,217 @@ from hotlap_core.messages import (
     ReplayStatus,
     Save,
     Saved,
+    Saving,
     Status,
 )
-from hotlap_core.records import Snapshot
+from hotlap_core.records import Counters, Snapshot
 from hotlap_core.role import Plan
 
+News = Status | Evaluation | Metrics | Summary
+
 METRICS_SECONDS = 2.0
-SILENCE_SECONDS = 300.0
-"""The longest that a role may take to start, to send a heartbeat or to save."""
-_POLL_MILLISECONDS = 50
+_SAVE_SECONDS = 600.0
+# So that the next fault, if it comes soon, does not undo everything since this one.
+_FIRST_SAVE_AFTER_FAULT_SECONDS = 15.0
+_POLL_SECONDS = 0.05
+
+
+@dataclass
+class _Cut:
+    """The supervisor's side of the moment that a checkpoint holds."""
+
+    seconds: float
+    table_bytes: dict[str, int]
+    best: BestPolicy | None
+    replay: ReplayStatus
 
 
 class Supervisor:
-    def __init__(self, run: Path, plan: Plan, checkpoints: Checkpoints, began_at: float) -> None:
+    def __init__(
+        self, run: Path, plan: Plan, checkpoints: Checkpoints, launcher: Launcher, began_at: float
+    ) -> None:
         self._run = run
-        self._plan = plan
+        self.plan = plan
         self._checkpoints = checkpoints
-        resumed = checkpoints.newest
-        self._clock_zero = began_at - (resumed.seconds if resumed else 0.0)
-        self._tables = tables.Tables(run, resumed.table_bytes if resumed else {})
-        self._meter = Meter()
+        self._launcher = launcher
+        self.crew = Crew(launcher)
+        self._clock_zero = began_at - (checkpoints.newest.seconds if checkpoints.newest else 0.0)
         self._progress = Progress(plan.settings)
-        reports = (ActorStatus, LearnerStatus, ReplayStatus, Evaluation, Saved)
-        self._link = Link(plan.endpoints.reports, *reports, listen=True)
-        self._addresses: dict[str, bytes] = {}
-        self._heard_at = dict.fromkeys(role_names(plan), self._seconds())
-        self._actors: dict[str, ActorStatus] = {}
-        self._replay: ReplayStatus | None = None
-        self._save_ordered_at = self._seconds()
-        self._saving = False
+        self._tables = tables.Tables(run)
+        self.reports = Link(
+            plan.endpoints.reports, ActorStatus, Evaluation, listen=True, fits=self._fits
+        )
+        self._news: list[News] = []
         self.summary: Summary | None = None
+        self._return_to_checkpoint(plan.settings.checkpoint_seconds)
 
     def _seconds(self) -> float:
         return time.monotonic() - self._clock_zero
 
-    def run(self, launcher: Launcher, interrupted: Callable[[], bool]) -> None:
-        """Returns when the run is complete or interrupted, with its last checkpoint written."""
-        settings = self._plan.settings
-        while not (interrupted() or self._is_complete()):
-            self._attend(launcher)
+    def _fits(self, message: ActorStatus | Evaluation) -> bool:
+        if isinstance(message, ActorStatus):
+            return message.name not in CORE
+        return bool(message.races) and weights_fit(message.weights.arrays, self.plan.architecture)
+
+    def _return_to_checkpoint(self, first_save_seconds: float) -> None:
+        """Readies everything for a new learner and replay service."""
+        newest = self._checkpoints.newest
+        self.plan.snapshot = newest.snapshot if newest else None
+        self.plan.endpoints = self.plan.endpoints.renewed()
+        self._launcher.follow(self.plan)
+        self._tables.cut_back(newest.table_bytes if newest else {})
+        from_core = (LearnerStatus, ReplayStatus, Saving, Saved)
+        self._orders = Link(self.plan.endpoints.orders, *from_core, listen=True)
+        self._addresses: dict[str, bytes] = {}
+        self._meter = Meter()
+        self._replay: ReplayStatus | None = None
+        self._save_due_at = self._seconds() + first_save_seconds
+        self._save_deadline: float | None = None
+        self._save_is_last = self._finished = False
+
+    def run(self, interrupted: Callable[[], bool]) -> Iterator[list[News]]:
+        """Yields what is new, many times a second, until the last checkpoint is written."""
+        settings = self.plan.settings
+        self.crew.start_core()
+        self.crew.staff(HEAD, HEAD, self.plan.actors)
+        while not self._finished:
             if settings.minutes and self._seconds() >= settings.minutes * 60:
                 self._order("replay", Drain(incarnation=0))
-            if self._seconds() - self._save_ordered_at >= settings.checkpoint_seconds:
-                self._order_save()
-        while self._saving:  # that one may not hold the last updates
-            self._attend(launcher)
-        self._order_save()
-        while self._saving:
-            self._attend(launcher, last_save=True)
+            over = interrupted() or bool(self._replay and self._replay.done)
+            due = self._save_deadline is None and (over or self._seconds() >= self._save_due_at)
+            if due and not self._order_save(last=over) and interrupted():
+                break  # still starting, so there is nothing new to save
+            self._attend()
+            news, self._news = self._news, []
+            yield news
         self._progress.close()
 
-    def _is_complete(self) -> bool:
-        """The replay can be done before the learner, which has to save, has even started."""
-        return bool(self._replay and self._replay.done and "learner" in self._addresses)
-
     def _order(self, name: str, message: Message) -> bool:
-        return name in self._addresses and self._link.send(message, self._addresses[name])
+        return name in self._addresses and self._orders.send(message, self._addresses[name])
 
-    def _order_save(self) -> None:
-        if self._replay and not self._saving:
-            save = Save(incarnation=0, number=self._checkpoints.next_number)
-            self._saving = self._order("learner", save)
-            if self._saving:
-                self._save_ordered_at = self._seconds()
+    def _order_save(self, last: bool) -> bool:
+        save = Save(incarnation=0, number=self._checkpoints.next_number)
+        if not (self._replay and self._order("learner", save)):
+            return False
+        self._save_is_last = last
+        self._save_due_at = self._seconds() + self.plan.settings.checkpoint_seconds
+        self._save_deadline = self.crew.seconds + _SAVE_SECONDS
+        return True
 
-    def _attend(self, launcher: Launcher, last_save: bool = False) -> None:
-        worked = launcher.tick()
-        if not worked and not self._link.socket.poll(_POLL_MILLISECONDS):
-            # Only when idle: after a suspension, the heartbeats are waiting to be read.
-            self._check_deadlines()
-        for letter in self._link.receive():
-            if isinstance(letter.message, Saved):
-                if last_save and self._meter.seconds_covered:
-                    self._record_metrics(last=True)
-                self.commit(letter.message.number, letter.message.snapshot)
-                self._saving = False
-                return
-            self._read(letter)
+    def _attend(self) -> None:
+        if not self._launcher.tick():
+            wait_for_any(_POLL_SECONDS, self._orders, self.reports)
+        for link in (self.reports, self._orders):
+            for letter in link.receive():
+                self._read(letter)
+                if self._finished:
+                    return
         if self._meter.seconds_covered >= METRICS_SECONDS:
             self._record_metrics()
+        if cause := self.crew.check():
+            self._recover(cause)
+        if self._save_deadline is not None and self.crew.seconds > self._save_deadline:
+            raise RunError(f"A checkpoint has not been written in {_SAVE_SECONDS:.0f} s.")
 
-    def _check_deadlines(self) -> None:
-        waits = {f"The {name}": at for name, at in self._heard_at.items()}
-        if self._saving:
-            waits["The checkpoint"] = self._save_ordered_at
-        for what, since in waits.items():
-            if self._seconds() - since > SILENCE_SECONDS:
-                raise RunError(f"{what} has given no sign of life for {SILENCE_SECONDS:.0f} s.")
+    def _recover(self, cause: str) -> None:
+        self._orders.close()
+        if damage := self._checkpoints.return_to_sound():
+            say(damage)
+        wait_seconds = min(self.plan.settings.checkpoint_seconds, _FIRST_SAVE_AFTER_FAULT_SECONDS)
+        self._return_to_checkpoint(wait_seconds)
+        steps = self.plan.snapshot.counters.env_steps if self.plan.snapshot else 0
+        say(f"{cause} The learner and the replay service return to step {steps:,}.")
+        self.crew.start_core()
 
     def _read(self, letter: Letter) -> None:
-        message = letter.message
-        if isinstance(message, Evaluation):
-            self.record_evaluation(message)
-        elif isinstance(message, Status):
-            self._addresses[message.name] = letter.sender
-            self._heard_at[message.name] = self._seconds()
-            self._meter.note(message, self._seconds())
-        if isinstance(message, ActorStatus):
-            self._note_replacements(message)
-        if isinstance(message, ReplayStatus):
-            self._replay = message
-            first = message.counters.episodes - len(message.new_episodes) + 1
-            for number, (env_steps, episode) in enumerate(message.new_episodes, first):
-                self._tables.add(
-                    tables.EPISODES, episode=number, env_steps=env_steps, **vars(episode)
-                )
+        match letter.message:
+            case Evaluation() as evaluation:
+                self.record_evaluation(evaluation)
+            case Status() as status if self.crew.hear(status):
+                self._news.append(status)
+                self._meter.note(status, self._seconds())
+                if status.name in CORE:
+                    self._addresses[status.name] = letter.sender
+                if isinstance(status, ReplayStatus):
+                    self._record_episodes(status)
+            case Saving():
+                if self._save_is_last and self._meter.seconds_covered:
+                    self._record_metrics(last=True)
+                self._cut = self._cut_now()
+            case Saved() as saved:
+                self._commit(saved.number, saved.snapshot)
+                self._save_deadline, self._finished = None, self._save_is_last
+                if self._finished:  # actors may have played on while the files were written
+                    self._tables.cut_back(self._cut.table_bytes)
 
-    def _note_replacements(self, status: ActorStatus) -> None:
-        before, self._actors[status.name] = self._actors.get(status.name, status), status
-        if status.incarnation != before.incarnation:
-            say(f"{status.name} died and was replaced.")
-        elif status.emulators_lost > before.emulators_lost:
-            say(f"{status.name} lost its emulator and starts another.")
+    def _record_episodes(self, status: ReplayStatus) -> None:
+        self._replay = status
+        first = status.counters.episodes - len(status.new_episodes) + 1
+        for number, (env_steps, episode) in enumerate(status.new_episodes, first):
+            self._tables.add(tables.EPISODES, episode=number, env_steps=env_steps, **vars(episode))
 
     def _record_metrics(self, last: bool = False) -> None:
         metrics = self._meter.read()
+        self._news.append(metrics)
         self._tables.add(tables.METRICS, **vars(metrics))
         self._progress.show(metrics, last)
 
     def record_evaluation(self, evaluation: Evaluation) -> None:
+        self._news.append(evaluation)
         env_steps, updates = evaluation.env_steps, evaluation.weights.version
         for race in evaluation.races:
             self._tables.add(tables.EVALUATIONS, env_steps=env_steps, updates=updates, **vars(race))
-        self._checkpoints.consider(evaluation, self._plan.architecture)
+        self._checkpoints.consider(evaluation, self.plan.architecture)
 
-    def commit(self, number: int, snapshot: Snapshot) -> None:
+    def add_to_last_checkpoint(self, evaluation: Evaluation) -> None:
+        assert self._checkpoints.newest
+        self.record_evaluation(evaluation)
+        self._cut = self._cut_now()
+        self._commit(self._checkpoints.newest.number, self._checkpoints.newest.snapshot)
+
+    def _cut_now(self) -> _Cut:
         assert self._replay
-        plan, counters = self._plan, snapshot.counters
+        seconds = round(self._seconds(), 2)
+        return _Cut(seconds, self._tables.sync(), self._checkpoints.best, self._replay)
+
+    def _commit(self, number: int, snapshot: Snapshot) -> None:
+        plan, counters, cut = self.plan, snapshot.counters, self._cut
+        before = self._checkpoints.newest
+        was = before.snapshot.counters if before else Counters()
+        # Once it is learning, steps alone are not progress: they come before the first update.
+        warming_up = was.env_steps < counters.env_steps <= counters.warmup_steps
+        if warming_up or counters.updates > was.updates:
+            self.crew.core_faults.note_progress()
         manifest = Manifest(
             number=number,
-            seconds=round(self._seconds(), 2),
+            seconds=cut.seconds,
             architecture=plan.architecture,
             snapshot=snapshot,
-            table_bytes=self._tables.sync(),
-            best=self._checkpoints.best,
+            table_bytes=cut.table_bytes,
+            best=cut.best,
         )
         self._checkpoints.commit(manifest)
         learning_steps = max(0, counters.env_steps - counters.warmup_steps)
         self.summary = Summary(
             **vars(counters),
             run=self._run,
-            seconds=manifest.seconds,
+            seconds=cut.seconds,
             steps_per_second=round(learning_steps / max(counters.learning_seconds, 1e-3), 1),
-            replay_transitions=self._replay.transitions,
+            replay_transitions=cut.replay.transitions,
             replay_capacity=plan.settings.replay_capacity,
-            replay_bytes=self._replay.size_bytes,
-            actors=plan.actors,
+            replay_bytes=cut.replay.size_bytes,
+            actors=sum(machine.actors for machine in self.crew.machines.values()),
             device=plan.device,
-            complete=self._replay.done,
+            complete=cut.replay.done,
         )
         write_atomically(self._run / SUMMARY_FILE, self.summary.model_dump_json(indent=2) + "\n")
+        self._news.append(self.summary)
+        period = plan.settings.snapshot_minutes * 60
+        if cut.seconds // period > (before.seconds if before else 0.0) // period:
+            self._checkpoints.keep_policy(snapshot)
 
     def close(self) -> None:
         self._progress.close()
-        self._link.close()
+        self.reports.close()
+        self._orders.close()
         self._tables.close()

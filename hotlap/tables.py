@@ -1,5 +1,6 @@
 """The run's CSV files. Their lengths are part of each checkpoint."""
 
+import contextlib
 import csv
 import os
 from collections.abc import Mapping
@@ -24,12 +25,15 @@ def _cell(value: Any) -> Any:
 
 
 class Tables:
-    def __init__(self, run: Path, kept_bytes: Mapping[str, int]) -> None:
-        self._files = {}
-        for name, columns in _COLUMNS.items():
-            file = self._files[name] = (run / name).open("a", encoding="utf-8", newline="")
-            if not file.truncate(min(file.tell(), kept_bytes.get(name, 0))):
-                csv.writer(file).writerow(columns)
+    def __init__(self, run: Path) -> None:
+        self._files = {
+            name: (run / name).open("a", encoding="utf-8", newline="") for name in _COLUMNS
+        }
+
+    def cut_back(self, kept_bytes: Mapping[str, int]) -> None:
+        for name, file in self._files.items():
+            if not file.truncate(min(file.seek(0, os.SEEK_END), kept_bytes.get(name, 0))):
+                self.add(name, **{column: column for column in _COLUMNS[name]})
 
     def add(self, name: str, **row: Any) -> None:
         csv.writer(self._files[name]).writerow(_cell(row[column]) for column in _COLUMNS[name])
@@ -44,4 +48,6 @@ class Tables:
 
     def close(self) -> None:
         for file in self._files.values():
-            file.close()
+            # Rows are flushed as they come, so this can only repeat an error that has been raised.
+            with contextlib.suppress(OSError):
+                file.close()

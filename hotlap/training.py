@@ -1,30 +1,21 @@
-"""A run from the command to its results: checks, then the roles, then the closing races."""
+"""Carries out a job: starts the roles, supervises them, and runs the closing races."""
 
 import contextlib
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Protocol
 
-from actors.games.game_file import Game
-from actors.games.opening import describe_emulator, game_for, open_environment
-from hotlap import machine, run_folder
-from hotlap.checkpoints import Checkpoints
-from hotlap.checks import check_before_training
-from hotlap.choosing import capacity_was_chosen, choose_settings
-from hotlap.launch.child import write_plan
+from actors.games.opening import describe_emulator
+from hotlap.jobs import Job, architecture_for
 from hotlap.launch.processes import ProcessLauncher
-from hotlap.launch.ray_launcher import RayLauncher
+from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
+from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.launch.roles import Launcher
 from hotlap.progress import say
 from hotlap.run_folder import Summary
-from hotlap.supervisor import Supervisor
-from hotlap_core.errors import RunError, UserError
-from hotlap_core.links import Endpoints
-from hotlap_core.recipes import Layer
-from hotlap_core.records import Architecture
+from hotlap.stop_requests import stop_requests
+from hotlap.supervisor import News, Supervisor
+from hotlap_core.errors import RunError
+from hotlap_core.links import Door, Endpoints
 from hotlap_core.role import Plan
 from hotlap_core.scratch import scratch_folder
 from hotlap_core.settings import Settings
@@ -32,165 +23,100 @@ from hotlap_core.settings import Settings
 LOG_FILE = "roles.log"
 VIDEO_FILE = "best-race.mp4"
 _CLOSING_RACES_PER_TRACK = 3
-_CHANGEABLE = {
-    "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
-    "replay_capacity", "learning_rate",
-}  # fmt: skip
-_RAY_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
 
 
-def architecture_for(settings: Settings, game: Game) -> Architecture:
-    shape = (game.view.height, game.view.width)
-    return Architecture(network=settings.network, frame_shape=shape, actions=len(game.actions))
+class Cluster(Protocol):
+    """What makes a run visible to dashboards and to other machines."""
+
+    ray: RayHead
+    doors: dict[str, Door]
+    """By the name of the endpoint that each opens."""
+
+    def attend(self, supervisor: Supervisor, news: list[News]) -> None: ...
 
 
-def train(flags: Layer, config: Path | None, run: Path | None) -> Summary:
-    began_at = time.monotonic()
-    settings = choose_settings(flags, config)
-    game = game_for(settings)
-    run_folder.refuse_used(run)
-    fit = _fit(settings, game, may_shrink=not capacity_was_chosen(settings, flags, config))
-    with run_folder.created(run, game.name, fit.settings) as folder:
-        return _run(folder, game, fit, Checkpoints(folder), began_at)
-
-
-def resume(run: Path, changes: Layer) -> Summary:
-    began_at, run = time.monotonic(), run.expanduser()
-    if fixed := changes.keys() - _CHANGEABLE:
-        raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
-    settings = run_folder.read_settings(run, changes)
-    game = game_for(settings)
-    with run_folder.locked(run):
-        checkpoints = Checkpoints(run)
-        checkpoints.check_files()
-        if manifest := checkpoints.newest:
-            played = manifest.snapshot.counters.env_steps
-            if settings.steps and settings.steps < played:
-                raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
-            if manifest.architecture != architecture_for(settings, game):
-                raise UserError(
-                    f"The network, view or actions differ from the checkpoint's "
-                    f"({manifest.architecture}). Put them back, or start a new run."
-                )
-        fit = _fit(settings, game, may_shrink=False)
-        run_folder.write_settings(run, settings)
-        return _run(run, game, fit, checkpoints, began_at)
-
-
-class _Fit(NamedTuple):
-    """The part of a run that depends on this machine."""
-
-    settings: Settings
-    device: str
-    actors: int
-    learner_threads: int
-    notes: list[str]
-
-
-def _fit(settings: Settings, game: Game, may_shrink: bool) -> _Fit:
-    """Refuses what could not run here, before there is a folder or a role."""
-    with contextlib.closing(open_environment(settings)) as environment:
-        notes = check_before_training(environment)
-    from learner.devices import choose_device  # loads torch, so the other checks come first
-
-    device = choose_device(settings.device)
-    actors, threads = machine.share_cores(settings, device, machine.usable_cores())
-    capacity = machine.fit_replay(settings, architecture_for(settings, game), actors, may_shrink)
-    if capacity < settings.replay_capacity:
-        notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
-    fitted = settings.model_copy(update={"replay_capacity": capacity})
-    return _Fit(fitted, device, actors, threads, notes)
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[Callable[[], bool]]:
-    """The first Ctrl-C or SIGTERM asks for a save. A second one interrupts at once."""
-    asked = threading.Event()
-
-    def ask(*_: object) -> None:
-        if asked.is_set():
-            raise KeyboardInterrupt
-        asked.set()
-
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            # A closed terminal saves too, unless nohup has asked the run to go on.
-            hangs_up = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-            for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hangs_up):
-                stack.callback(signal.signal, number, signal.signal(number, ask))
-        yield asked.is_set
-
-
-def _launch(plan: Plan, scratch: Path, log: Path) -> Launcher:
-    if plan.settings.serial:
+def _launcher(settings: Settings, scratch: Path, log: Path, ray: RayHead) -> Launcher:
+    if settings.serial:
         from hotlap.launch.serial import SerialLauncher
 
-        return SerialLauncher(plan)
-    write_plan(scratch, plan)
-    return RayLauncher(scratch, log) if plan.settings.ray else ProcessLauncher(plan, scratch, log)
+        return SerialLauncher()
+    return RayLauncher(scratch, log, ray) if settings.ray else ProcessLauncher(scratch, log)
 
 
-def _announce(run: Path, game: Game, plan: Plan, notes: list[str]) -> None:
+def _plan(job: Job, scratch: Path, doors: dict[str, Door]) -> Plan:
+    fit = job.fit
+    # Sockets in a private folder need no keys, and have no ports to collide on.
+    endpoints = Endpoints.under(f"{'inproc' if fit.settings.serial else 'ipc'}://{scratch}")
+    for name, door in doors.items():
+        getattr(endpoints, name).door = door
+    return Plan(
+        settings=fit.settings,
+        architecture=architecture_for(fit.settings, job.game),
+        endpoints=endpoints,
+        checkpoint_folder=job.checkpoints.folder,
+        actors=fit.actors,
+        device=fit.device,
+        learner_threads=fit.learner_threads,
+    )
+
+
+def _announce(job: Job) -> None:
     from learner.devices import describe_device
 
-    settings, snapshot = plan.settings, plan.snapshot
-    actors = f"{plan.actors} {describe_emulator(settings)} actor{'s' * (plan.actors > 1)}"
+    fit, settings, newest = job.fit, job.fit.settings, job.checkpoints.newest
+    actors = f"{fit.actors} {describe_emulator(settings)} actor{'s' * (fit.actors > 1)}"
     how = "serial" if settings.serial else "under Ray" if settings.ray else "without Ray"
     say(
-        f"Training {game.name} on {describe_device(settings.precision, plan.device)} with "
-        f"{actors}, {how}, in {run}"
+        f"Training {job.game.name} on {describe_device(settings.precision, fit.device)} with "
+        f"{actors}, {how}, in {job.run}"
     )
-    for note in notes:
+    for note in fit.notes:
         say(note)
-    if snapshot:
-        say(f"Resuming at {snapshot.counters.env_steps:,} steps.")
-        if snapshot.lacks_replay(settings.warmup_steps):
+    if newest:
+        say(f"Resuming at {newest.snapshot.counters.env_steps:,} steps.")
+        if newest.snapshot.lacks_replay(settings.warmup_steps):
             say("The checkpoint holds too little replay, so it is refilled before learning.")
 
 
-def _run(run: Path, game: Game, fit: _Fit, checkpoints: Checkpoints, began_at: float) -> Summary:
-    settings = fit.settings
+def _explain(job: Job, error: RunError | OSError) -> RunError:
+    kept = "The last checkpoint is kept" if job.checkpoints.newest else "Nothing was saved yet"
+    log = "" if job.fit.settings.serial else f"; details are in {job.run / LOG_FILE}"
+    return RunError(f"{error}\n{kept}{log}.")
+
+
+def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
+    """Raises KeyboardInterrupt if it was asked to stop, once it has saved."""
+    settings, checkpoints = job.fit.settings, job.checkpoints
     with contextlib.ExitStack() as stack:
-        # Sockets in a private folder need no keys, and have no ports to collide on.
-        scratch = stack.enter_context(scratch_folder(_RAY_SOCKET_BYTES))
-        plan = Plan(
-            settings=settings,
-            architecture=architecture_for(settings, game),
-            endpoints=Endpoints.under(f"{'inproc' if settings.serial else 'ipc'}://{scratch}"),
-            checkpoint_folder=checkpoints.folder,
-            snapshot=checkpoints.newest.snapshot if checkpoints.newest else None,
-            actors=fit.actors,
-            device=fit.device,
-            learner_threads=fit.learner_threads,
-        )
+        scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
+        plan = _plan(job, scratch, cluster.doors if cluster else {})
         checkpoints.folder.mkdir(exist_ok=True)
-        interrupted = stack.enter_context(_stop_requests())
-        _announce(run, game, plan, fit.notes)
-        supervisor = Supervisor(run, plan, checkpoints, began_at)
-        stack.callback(supervisor.close)
+        interrupted = stack.enter_context(stop_requests())
+        _announce(job)
+        ray = cluster.ray if cluster else RayHead()
         try:
-            with contextlib.closing(_launch(plan, Path(scratch), run / LOG_FILE)) as launcher:
-                supervisor.run(launcher, interrupted)
-        except RunError as error:
-            kept = "The last checkpoint is kept" if checkpoints.newest else "Nothing was saved yet"
-            log = "" if settings.serial else f"; details are in {run / LOG_FILE}"
-            raise RunError(f"{error}\n{kept}{log}.") from None
+            launcher = _launcher(settings, scratch, job.run / LOG_FILE, ray)
+            with contextlib.closing(launcher):
+                supervisor = Supervisor(job.run, plan, checkpoints, launcher, job.began_at)
+                stack.callback(supervisor.close)
+                for news in supervisor.run(interrupted):
+                    if cluster:
+                        cluster.attend(supervisor, news)
+        except (RunError, OSError) as error:
+            raise _explain(job, error) from None
         if settings.evaluation_share and not interrupted():
             from hotlap.evaluation import race_latest
 
-            assert checkpoints.newest
-            supervisor.record_evaluation(race_latest(settings, checkpoints))
-            supervisor.commit(checkpoints.newest.number, checkpoints.newest.snapshot)
+            supervisor.add_to_last_checkpoint(race_latest(settings, checkpoints))
         stopped = interrupted()
-    return _conclude(run, settings, game, supervisor.summary, stopped)
+    return _conclude(job, supervisor.summary, stopped)
 
 
-def _conclude(
-    run: Path, settings: Settings, game: Game, summary: Summary | None, stopped: bool
-) -> Summary:
+def _conclude(job: Job, summary: Summary | None, stopped: bool) -> Summary:
     from hotlap.evaluation import evaluate, print_races
     from hotlap.report import write_report
 
+    run, settings, game = job.run, job.fit.settings, job.game
     write_report(run)
     if stopped or not summary:
         saved = f"Saved at {summary.env_steps:,} steps" if summary else "Stopped while starting"

@@ -1,6 +1,12 @@
 """The networks' sizes. The learner builds them in torch, and actors run them in NumPy."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hotlap_core.records import Architecture
 from hotlap_core.settings import NetworkName
@@ -48,3 +54,27 @@ def map_shapes(architecture: Architecture) -> list[tuple[int, int, int]]:
         shapes.append((rows, columns, channels))
         rows, columns = ((n - 1) * stride + kernel - 2 * padding for n in (rows, columns))
     return [(rows, columns, architecture.stacked_frames), *reversed(shapes)]
+
+
+def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """The arrays that make up a policy, by their names in torch."""
+    layout, maps = LAYOUTS[architecture.network], map_shapes(architecture)
+    layers: dict[str, tuple[int, ...]] = {
+        f"convolutions.{index}": (layer.channels, maps[index][2], layer.kernel, layer.kernel)
+        for index, layer in enumerate(layout.convolutions)
+    }
+    features = math.prod(maps[-1]) + architecture.actions
+    for stream, units, outputs in (
+        ("value", layout.value_units, 1),
+        ("advantage", layout.advantage_units, architecture.actions),
+    ):
+        for index, (inputs, width) in enumerate(pairwise((features, *units))):
+            layers[f"{stream}.hidden.{index}"] = width, inputs
+        layers[f"{stream}.output"] = outputs, units[-1]
+    weights = {f"{name}.weight": shape for name, shape in layers.items()}
+    return weights | {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+
+
+def weights_fit(arrays: Mapping[str, NDArray[Any]], architecture: Architecture) -> bool:
+    shapes = {name: array.shape for name, array in arrays.items() if array.dtype == np.float32}
+    return len(shapes) == len(arrays) and shapes == weight_shapes(architecture)

@@ -1,28 +1,60 @@
 """The sockets between roles. Nothing here blocks, and every queue is bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import zmq
+from pydantic import Field
 
+from hotlap_core.keys import lock
 from hotlap_core.messages import Message
 from hotlap_core.records import Record
 from hotlap_core.wire import MalformedMessage, decode, encode
 
 QUEUE_MESSAGES = 256
 MAX_FRAME_BYTES = 256 * 2**20
+"""ZeroMQ drops the connection of a peer that announces more, before it takes any memory."""
+_PING_MILLISECONDS = 2_000
+# A connection that is given up loses what was on its way, so TCP gets time to mend a short cut.
+_GIVE_UP_MILLISECONDS = 30_000
+
+
+class Door(Record):
+    """A TCP port. There is none without a secret."""
+
+    host: str
+    port: int
+    secret: str = Field(repr=False)
+
+
+class Endpoint(Record):
+    """A listener binds all that it is given. A peer takes the local way if there is one."""
+
+    local: str | None = None
+    """ipc://FILE between processes, or inproc://NAME within one."""
+    door: Door | None = None
 
 
 class Endpoints(Record):
-    chunks: str
-    batches: str
-    weights: str
-    reports: str
+    chunks: Endpoint
+    weights: Endpoint
+    reports: Endpoint
+    batches: Endpoint
+    orders: Endpoint
+    """The supervisor's line to the learner and the replay service."""
 
     @classmethod
     def under(cls, prefix: str) -> "Endpoints":
-        """`prefix` is ipc://FOLDER for processes, or inproc://NAME within one."""
-        return cls(**{name: f"{prefix}/{name}" for name in cls.model_fields})
+        return cls(**{name: Endpoint(local=f"{prefix}/{name}") for name in cls.model_fields})
+
+    def renewed(self) -> "Endpoints":
+        """For a new learner and replay service, which nothing sent by the old pair may reach."""
+        renewed = {}
+        for name in ("batches", "orders"):
+            first, _, life = getattr(self, name).local.rpartition(f"/{name}")
+            renewed[name] = Endpoint(local=f"{first}/{name}{int(life or 0) + 1}")
+        return self.model_copy(update=renewed)
 
 
 @dataclass(frozen=True)
@@ -33,11 +65,21 @@ class Letter:
 
 
 class Link:
-    """One end of a channel: many peers connect to the one that listens."""
+    """One end of a channel: many peers connect to the one that listens.
 
-    def __init__(self, endpoint: str, *accepted: type[Message], listen: bool = False) -> None:
+    A message is counted and dropped unless it is of an accepted kind, and `fits` passes it.
+    """
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        *accepted: type[Message],
+        listen: bool = False,
+        fits: Callable[[Any], bool] = lambda _: True,
+    ) -> None:
         self._accepted = {kind.__name__: kind for kind in accepted}
         self._listens = listen
+        self._fits = fits
         self.rejected_messages = 0
         kind = zmq.ROUTER if listen else zmq.DEALER
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
@@ -48,9 +90,18 @@ class Link:
         self.socket.set(zmq.SNDBUF, 4 * 2**20)
         if listen:
             self.socket.set(zmq.ROUTER_MANDATORY, 1)
-            self.socket.bind(endpoint)
-        else:
-            self.socket.connect(endpoint)
+        attach: Callable[[str], object] = self.socket.bind if listen else self.socket.connect
+        if endpoint.local:
+            attach(endpoint.local)
+        if (door := endpoint.door) and (listen or not endpoint.local):
+            lock(self.socket, door.secret, listen)
+            # TCP sizes its own buffer, and weights parked in a large one would only go stale.
+            self.socket.set(zmq.SNDBUF, -1)
+            self.socket.set(zmq.HEARTBEAT_IVL, _PING_MILLISECONDS)
+            self.socket.set(zmq.HEARTBEAT_TIMEOUT, _GIVE_UP_MILLISECONDS)
+            # The system's own retries would come minutes apart by the end of a long cut.
+            self.socket.set(zmq.CONNECT_TIMEOUT, _PING_MILLISECONDS)
+            attach(f"tcp://{door.host}:{door.port}")
 
     def send(self, message: Message, to: bytes | None = None) -> bool:
         """False if the queue is full or the peer has gone. Arrays must not change afterwards."""
@@ -72,9 +123,17 @@ class Link:
                 return
             sender = frames.pop(0).bytes if self._listens else b""
             try:
-                yield Letter(decode([frame.buffer for frame in frames], self._accepted), sender)
+                message = decode([frame.buffer for frame in frames], self._accepted)
             except MalformedMessage:
+                message = None
+            if message and self._fits(message):
+                yield Letter(message, sender)
+            else:
                 self.rejected_messages += 1
 
     def close(self) -> None:
         self.socket.close()
+
+
+def wait_for_any(seconds: float, *links: Link) -> None:
+    zmq.zmq_poll([(link.socket, zmq.POLLIN) for link in links], round(seconds * 1000))

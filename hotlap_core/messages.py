@@ -12,6 +12,7 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from hotlap_core.records import Counters, Episode, Natural, Record, Snapshot
+from hotlap_core.settings import Share
 
 Array = Annotated[
     NDArray[Any], GetPydanticSchema(lambda *_: core_schema.is_instance_schema(np.ndarray))
@@ -89,6 +90,8 @@ class Priorities(Message):
 class WeightsWanted(Message):
     """Actor to learner. It is answered as soon as there is another version than the one held."""
 
+    number: Natural
+    """How many answers have come so far, which tells a new request from a repeated one."""
     held: tuple[Natural, Natural] | None
     """The learner's incarnation and the version."""
 
@@ -112,8 +115,12 @@ class LearnerSaved(Save):
     updates: Natural
 
 
+class Saving(Save):
+    """Replay to supervisor, right behind the last episode that the checkpoint counts."""
+
+
 class Saved(Save):
-    """Replay to supervisor, behind every episode that it counts."""
+    """Replay to supervisor, once its files are on disk."""
 
     snapshot: Snapshot
 
@@ -134,11 +141,14 @@ class Status(Message):
     """A role's heartbeat to the supervisor."""
 
     name: str
-    busy_share: float
+    busy_share: Share
+    rejected_messages: Natural = 0
+    """By this incarnation."""
 
 
 class ActorStatus(Status):
-    epsilon: float
+    epsilon: Share
+    steps_played: Natural
     emulators_lost: Natural
 
 
@@ -148,6 +158,8 @@ class LearnerStatus(Status):
     loss: float | None = None
     q_value: float | None = None
     td_error: float | None = None
+    gradient_norm: float | None = None
+    """Of the last update alone."""
 
 
 class ReplayStatus(Status):

@@ -8,6 +8,8 @@ from hotlap_core.settings import NetworkName
 
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+# Names reach CSV files, so none may start as a spreadsheet formula does.
+Name = Annotated[str, Field(pattern=r"^\w[\w .'-]*$", max_length=60)]
 
 
 class Record(BaseModel):
@@ -24,7 +26,9 @@ class Architecture(Record):
 
 
 class Episode(Record):
-    track: str
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    track: Name
     start: int
     """0 is the grid."""
     steps: int

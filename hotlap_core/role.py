@@ -8,11 +8,10 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
-import zmq
-
-from hotlap_core.links import Endpoints, Link
-from hotlap_core.messages import Drain, Message, Save
+from hotlap_core.links import Endpoint, Endpoints, Link, wait_for_any
+from hotlap_core.messages import Drain, Save
 from hotlap_core.records import Architecture, Record, Snapshot
 from hotlap_core.settings import Settings
 
@@ -29,25 +28,23 @@ class Plan(Record):
     snapshot: Snapshot | None = None
     """The state to resume from."""
     actors: int = 1
+    """On the learner's machine, at the start."""
     device: str = "cpu"
     learner_threads: int = 1
 
 
 class Role(ABC):
-    def __init__(self, name: str, plan: Plan) -> None:
+    def __init__(self, name: str, plan: Plan, supervisor: Endpoint) -> None:
         self.name = name
         self.plan = plan
         self.incarnation = secrets.randbits(63)
         self._links: list[Link] = []
-        self._poller = zmq.Poller()
-        self._reports = self._link(plan.endpoints.reports, Save, Drain)
+        self._reports = self._own(Link(supervisor, Save, Drain))
         self._last_beat = time.monotonic()
         self._busy_seconds = 0.0
 
-    def _link(self, endpoint: str, *accepted: type[Message], listen: bool = False) -> Link:
-        link = Link(endpoint, *accepted, listen=listen)
+    def _own(self, link: Link) -> Link:
         self._links.append(link)
-        self._poller.register(link.socket, zmq.POLLIN)
         return link
 
     @abstractmethod
@@ -55,27 +52,28 @@ class Role(ABC):
         """Does a short piece of work. False if there is no more until a message comes."""
 
     @abstractmethod
-    def _report(self, busy_share: float) -> None:
-        """Sends the role's heartbeats."""
+    def _report(self, **common: Any) -> None:
+        """Sends the role's heartbeats. The arguments are the fields that every Status has."""
 
     def tick(self, wait_seconds: float = 0.0) -> bool:
         began = time.monotonic()
         worked = self._work()
         self._busy_seconds += time.monotonic() - began
         if not worked and wait_seconds:
-            self._poller.poll(round(wait_seconds * 1000))
+            wait_for_any(wait_seconds, *self._links)
         if time.monotonic() - self._last_beat >= HEARTBEAT_SECONDS:
             self.beat()
         return worked
 
     def beat(self) -> None:
         now = time.monotonic()
-        self._report(min(1.0, self._busy_seconds / max(now - self._last_beat, 1e-9)))
+        self._report(
+            incarnation=self.incarnation,
+            name=self.name,
+            busy_share=min(1.0, self._busy_seconds / max(now - self._last_beat, 1e-9)),
+            rejected_messages=sum(link.rejected_messages for link in self._links),
+        )
         self._last_beat, self._busy_seconds = now, 0.0
-
-    def file_label(self, checkpoint_number: int) -> str:
-        """Unique to this incarnation, so that a dying role cannot overwrite a successor's file."""
-        return f"{checkpoint_number:06}-{self.incarnation % 2**32:08x}"
 
     def close(self) -> None:
         for link in self._links:

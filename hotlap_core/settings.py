@@ -104,6 +104,8 @@ class Settings(BaseModel):
     """The most of the actors' steps that evaluation takes. 0 turns evaluation off."""
     checkpoint_seconds: Annotated[float, Field(ge=0.1, le=60)] = 55.0
     """Time from one checkpoint to the next."""
+    snapshot_minutes: Positive = 60.0
+    """Time between the copies of the policy that are kept for good."""
     replay_saved_share: Share = 1.0
     """The share of new steps that a checkpoint writes to disk. 0 saves no replay."""
 

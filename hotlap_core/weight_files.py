@@ -6,17 +6,21 @@ from typing import Any
 
 from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from hotlap_core.records import Architecture
+from hotlap_core.sealed_files import write_sealed
 
 Arrays = dict[str, NDArray[Any]]
 POLICY_GROUP = "policy"
 
 
-def write_weights(path: Path, architecture: Architecture, groups: Mapping[str, Arrays]) -> None:
+def write_weights(
+    folder: Path, stem: str, architecture: Architecture, groups: Mapping[str, Arrays]
+) -> str:
+    """Returns the file's name."""
     flat = {f"{group}/{name}": a for group, arrays in groups.items() for name, a in arrays.items()}
-    save_file(flat, path, metadata={"architecture": architecture.model_dump_json()})
+    return write_sealed(folder, stem, save(flat, {"architecture": architecture.model_dump_json()}))
 
 
 def read_weights(path: Path, group: str = POLICY_GROUP) -> tuple[Architecture, Arrays]:

@@ -9,6 +9,8 @@ import numpy as np
 from hotlap_core.messages import Message
 
 _ARRAY_CODE = 1
+# Decoding a header takes time and memory that grow with it, while arrays cost neither.
+_MOST_HEADER_BYTES = 4 * 2**20
 _DTYPES = {name: np.dtype(name) for name in ("|u1", "<i2", "<i8", "<f4")}
 
 
@@ -36,6 +38,8 @@ def decode(frames: Sequence[Any], accepted: dict[str, type[Message]]) -> Message
         return values if values.flags.aligned else values.copy()
 
     try:
+        if len(frames[0]) > _MOST_HEADER_BYTES:
+            raise ValueError("the header is too long")
         kind, fields = msgpack.unpackb(frames[0], ext_hook=array)
         return accepted[kind].model_validate(fields)
     except (ValueError, TypeError, LookupError, OverflowError, msgpack.UnpackException) as error:

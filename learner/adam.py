@@ -43,3 +43,7 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+
+    def gradient_norm(self) -> float:
+        """Of the last step, over all weights together."""
+        return float(torch.stack(torch._foreach_norm(self._gradients)).norm())

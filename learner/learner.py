@@ -9,7 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hotlap_core.broadcast import Broadcast
 from hotlap_core.errors import RunError
+from hotlap_core.links import Link
 from hotlap_core.messages import (
     Batches,
     Demand,
@@ -18,10 +20,8 @@ from hotlap_core.messages import (
     Priorities,
     Save,
     Weights,
-    WeightsWanted,
 )
 from hotlap_core.role import Plan, Role
-from learner.broadcast import Broadcast
 from learner.cuda_graph import GraphedUpdate
 from learner.update import Batch, Update
 
@@ -33,7 +33,7 @@ _MESSAGES_AHEAD = 2
 
 class Learner(Role):
     def __init__(self, plan: Plan) -> None:
-        super().__init__("learner", plan)
+        super().__init__("learner", plan, plan.endpoints.orders)
         settings, architecture = plan.settings, plan.architecture
         self.update = Update(settings, architecture, plan.device)
         self.updates = 0
@@ -51,9 +51,10 @@ class Learner(Role):
         fitting = _MESSAGE_BYTES // (2 * settings.batch_size * state_bytes)
         self._batches_per_message = max(1, min(fitting, _MOST_BATCHES_PER_MESSAGE))
         self._recent_means: list[NDArray[Any]] = []
-        self._replay = self._link(plan.endpoints.batches, Batches)
-        listener = self._link(plan.endpoints.weights, WeightsWanted, listen=True)
-        self._broadcast = Broadcast(listener, self._weights())
+        self._replay = self._own(Link(plan.endpoints.batches, Batches))
+        self._broadcast = Broadcast(plan.endpoints.weights)
+        self._own(self._broadcast.link)
+        self._broadcast.publish(self._weights())
         self._demand()
 
     def _weights(self) -> Weights:
@@ -123,17 +124,17 @@ class Learner(Role):
         # The last update's loss was taken before its step, so it does not vouch for the weights.
         if not self.update.is_finite():
             raise self._diverged()
-        name = f"learner-{self.file_label(number)}.safetensors"
-        self.update.save(self.plan.checkpoint_folder / name)
+        name = self.update.save(self.plan.checkpoint_folder, f"learner-{number:06}")
         self._replay.send(
             LearnerSaved(
                 incarnation=self.incarnation, number=number, file=name, updates=self.updates
             )
         )
 
-    def _report(self, busy_share: float) -> None:
-        status = LearnerStatus(incarnation=self.incarnation, name=self.name, busy_share=busy_share)
+    def _report(self, **common: Any) -> None:
+        status = LearnerStatus(**common)
         if self._recent_means:
             status.loss, status.q_value, status.td_error = np.mean(self._recent_means, 0).tolist()
+            status.gradient_norm = self.update.adam.gradient_norm()
             self._recent_means.clear()
         self._reports.send(status)

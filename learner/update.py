@@ -47,7 +47,7 @@ class Update:
         self.target = copy.deepcopy(self._working).requires_grad_(False)
         self._weights: list[Tensor] = list(self.online.parameters())
         self._working_weights: list[Tensor] = list(self._working.parameters())
-        self._adam = Adam(self._weights, settings.learning_rate)
+        self.adam = Adam(self._weights, settings.learning_rate)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Returns (3, batch): each sample's loss, Q value and TD error."""
@@ -63,7 +63,7 @@ class Update:
         loss = weighted_mean(losses, batch.importance)
         gradients = torch.autograd.grad(loss, self._working_weights)
         with torch.no_grad():
-            self._adam.step(gradients)
+            self.adam.step(gradients)
             self._refresh_working_copy()
             return torch.stack([losses, values, targets - values])
 
@@ -85,18 +85,18 @@ class Update:
         groups: dict[str, list[Tensor]] = {k: list(n.parameters()) for k, n in networks.items()}
         return {
             group: dict(zip(names, tensors, strict=True))
-            for group, tensors in (groups | self._adam.state).items()
+            for group, tensors in (groups | self.adam.state).items()
         }
 
     def is_finite(self) -> bool:
         return all(t.isfinite().all() for group in self._state().values() for t in group.values())
 
-    def save(self, path: Path) -> None:
+    def save(self, folder: Path, stem: str) -> str:
         groups = {
             group: {name: t.detach().float().cpu().contiguous().numpy() for name, t in each.items()}
             for group, each in self._state().items()
         }
-        write_weights(path, self.online.architecture, groups)
+        return write_weights(folder, stem, self.online.architecture, groups)
 
     @torch.no_grad()
     def load(self, path: Path) -> None:

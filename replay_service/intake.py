@@ -17,6 +17,7 @@ def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
         0 < rows <= 2 * CHUNK_STEPS
         and layouts == [(np.dtype(np.uint8), (rows, *architecture.frame_shape)), *expected]
         and marks.max() <= TRUNCATED
+        and len(chunk.episodes) <= rows
         and (marks[1:][marks[:-1] >= TERMINATED] == FIRST).all()
         and ((chunk.actions == NO_ACTION) == (marks == FIRST)).all()
         and NO_ACTION <= chunk.actions.min() <= chunk.actions.max() < architecture.actions
@@ -25,20 +26,20 @@ def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
 
 
 class Intake:
-    def __init__(self, replay: Replay, architecture: Architecture, counters: Counters) -> None:
+    def __init__(self, replay: Replay, counters: Counters) -> None:
         self._replay = replay
-        self._architecture = architecture
+        self.repeated_chunks = 0
         self._counters = counters
         self._streams: dict[int, tuple[int, int]] = {}
         """By incarnation: the next chunk's number, and the row that it follows."""
 
     def take(self, chunk: Chunk, step_limit: float) -> bool:
-        """Stores the chunk unless it is malformed, repeated, or past the run's last step."""
+        """Stores a well-formed chunk, unless it is repeated or past the run's last step."""
         counters = self._counters
         # An actor that outlived another replay service does not begin at zero.
         expected, after_row = self._streams.get(chunk.incarnation, (chunk.number, NO_ROW))
-        if chunk.number < expected or not well_formed(chunk, self._architecture):
-            counters.rejected_messages += 1
+        if chunk.number < expected:
+            self.repeated_chunks += 1
             return False
         steps = int((chunk.marks != FIRST).sum())
         if counters.env_steps + steps > step_limit:

@@ -85,6 +85,8 @@ class Replay:
         """Stores rows as `read` gives them. They come in rising order, at most a ring at a time."""
         marks, previous = columns["marks"], columns["previous"]
         rows = first_row + np.arange(len(marks))
+        # First, so that a thread that reads meanwhile can tell which of its rows were overwritten.
+        self.rows_written = int(rows[-1]) + 1
         slots = rows % self.capacity
         losing_frames = self._follow(self._next, self._row_in_slot[slots], self._stacked_frames - 1)
         self.transitions += int((marks != FIRST).sum() - (self._marks[slots] != FIRST).sum())
@@ -95,7 +97,6 @@ class Replay:
         linked = self._holds(previous) & (previous != rows)
         self._next[previous[linked] % self.capacity] = rows[linked]
         self._weights.leaves[slots] = 0
-        self.rows_written = int(rows[-1]) + 1
         gaining_rewards = self._follow(self._previous, rows, self._settings.n_step)
         self._review(np.unique(np.concatenate([losing_frames, gaining_rewards], axis=None)))
 
@@ -167,5 +168,5 @@ class Replay:
 
     def weights(self) -> NDArray[np.float32]:
         """Those of the rows from `oldest_row` on."""
-        slots = np.arange(self.oldest_row, self.rows_written) % self.capacity
-        return self._weights.leaves[slots].astype(np.float32)
+        held = self._weights.leaves[: self.rows_written - self.oldest_row]
+        return np.roll(held.astype(np.float32), -(self.oldest_row % self.capacity))

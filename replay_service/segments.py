@@ -1,15 +1,22 @@
 """The replay on disk: immutable files of rows, so that a checkpoint writes only what is new."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
 
 from hotlap_core.records import Segment, Snapshot
-from replay_service.replay import Replay
+from hotlap_core.sealed_files import flush, write_sealed
+from replay_service.replay import Arrays, Replay
 
-# Bounds the memory that saving and loading need beside the replay itself.
-_SEGMENT_ROWS = 8192
+# Bounds the memory that saving and loading need, and how long the writer holds the interpreter.
+_SEGMENT_ROWS = 1024
+
+Stored = tuple[list[Segment], str | None]
+"""The segments that hold the replay, and the name of the file of priorities."""
 
 
 class SegmentStore:
@@ -18,24 +25,38 @@ class SegmentStore:
         self._folder = folder
         self._saved_share = saved_share
         self._saved_until_row = 0
-        self.segments: list[Segment] = []
+        self._segments: list[Segment] = []
+        self._writer = ThreadPoolExecutor(1)
 
-    def save(self, label: str) -> str | None:
-        """Brings `segments` up to date, and returns the name of the file of priorities."""
+    def save(self, number: int) -> Future[Stored]:
+        """Saves the replay as it is now, on a thread, while rows go on arriving."""
         replay = self._replay
         end_row = replay.rows_written
         new_rows = end_row - max(self._saved_until_row, replay.oldest_row)
-        self.segments = [each for each in self.segments if each.end_row > replay.oldest_row]
-        for first in range(end_row - round(new_rows * self._saved_share), end_row, _SEGMENT_ROWS):
-            end = min(first + _SEGMENT_ROWS, end_row)
-            name = f"replay-{label}-{first}.safetensors"
-            save_file(replay.read(first, end), self._folder / name)
-            self.segments.append(Segment(file=name, first_row=first, end_row=end))
+        rows = range(end_row - round(new_rows * self._saved_share), end_row, _SEGMENT_ROWS)
         self._saved_until_row = end_row
-        if not self.segments:
-            return None
-        name = f"priorities-{label}.safetensors"
-        save_file({"weights": replay.weights()}, self._folder / name)
+        return self._writer.submit(self._save, f"{number:06}", rows, replay.weights())
+
+    def _save(self, label: str, rows: range, weights: NDArray[Any]) -> Stored:
+        oldest_row = rows.stop - len(weights)
+        segments = [each for each in self._segments if each.end_row > oldest_row]
+        for first in rows:
+            end = min(first + rows.step, rows.stop)
+            columns = self._replay.read(first, end)
+            # Checked after the copy. A ring that is nearly all new can overtake the writer.
+            kept = max(first, self._replay.oldest_row)
+            if kept < end:
+                columns = {name: column[kept - first :] for name, column in columns.items()}
+                name = self._write(f"replay-{label}-{kept}", columns)
+                segments.append(Segment(file=name, first_row=kept, end_row=end))
+        self._segments = segments
+        if not segments:
+            return [], None
+        return segments, self._write(f"priorities-{label}", {"weights": weights})
+
+    def _write(self, stem: str, arrays: Arrays) -> str:
+        name = write_sealed(self._folder, stem, save(arrays))
+        flush(self._folder / name)
         return name
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -46,8 +67,11 @@ class SegmentStore:
                 columns = load_file(self._folder / segment.file)
                 skipped = first - segment.first_row
                 replay.write(first, {name: column[skipped:] for name, column in columns.items()})
-        self.segments = list(snapshot.segments)
+        self._segments = list(snapshot.segments)
         replay.rows_written = self._saved_until_row = end_row
         if snapshot.priorities_file:
             weights = load_file(self._folder / snapshot.priorities_file)["weights"]
             replay.set_weights(np.arange(end_row - len(weights), end_row), weights)
+
+    def close(self) -> None:
+        self._writer.shutdown()

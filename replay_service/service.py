@@ -1,10 +1,12 @@
 """The replay service: chunks in, batches out, and the credit that keeps the two in ratio."""
 
 import time
+from concurrent.futures import Future
+from typing import Any
 
 import numpy as np
 
-from hotlap_core.links import Letter
+from hotlap_core.links import Letter, Link
 from hotlap_core.messages import (
     Batches,
     Chunk,
@@ -16,18 +18,19 @@ from hotlap_core.messages import (
     Priorities,
     ReplayStatus,
     Saved,
+    Saving,
 )
 from hotlap_core.records import Counters, Episode, Snapshot
 from hotlap_core.role import Plan, Role
-from replay_service.intake import Intake
+from replay_service.intake import Intake, well_formed
 from replay_service.ratio import RatioControl
 from replay_service.replay import Replay
-from replay_service.segments import SegmentStore
+from replay_service.segments import SegmentStore, Stored
 
 
 class ReplayService(Role):
     def __init__(self, plan: Plan) -> None:
-        super().__init__("replay", plan)
+        super().__init__("replay", plan, plan.endpoints.orders)
         settings = plan.settings
         self.replay = Replay(settings, plan.architecture)
         self._store = SegmentStore(self.replay, plan.checkpoint_folder, settings.replay_saved_share)
@@ -38,7 +41,9 @@ class ReplayService(Role):
         self.ratio = RatioControl(settings, self.counters)
         if plan.snapshot and plan.snapshot.lacks_replay(settings.warmup_steps):
             self.ratio.warm_up_again(settings.warmup_steps - self.replay.transitions)
-        self._intake = Intake(self.replay, plan.architecture, self.counters)
+        self._intake = Intake(self.replay, self.counters)
+        self._rejected_before = self.counters.rejected_messages
+        self._save: tuple[int, Snapshot, Future[Stored]] | None = None
         self._random = np.random.default_rng([settings.seed, self.counters.env_steps])
         self._demand: Demand | None = None
         self._learner_address = b""
@@ -47,9 +52,14 @@ class ReplayService(Role):
         self._new_episodes: list[tuple[int, Episode]] = []
         self._supervisor_keeps_up = True
         self._timed_until = time.monotonic()
-        self._actors = self._link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True)
+        self._actors = self._own(
+            Link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True, fits=self._fits)
+        )
         from_learner = (Demand, Priorities, LearnerSaved)
-        self._learner = self._link(plan.endpoints.batches, *from_learner, listen=True)
+        self._learner = self._own(Link(plan.endpoints.batches, *from_learner, listen=True))
+
+    def _fits(self, message: Heartbeat) -> bool:
+        return not isinstance(message, Chunk) or well_formed(message, self.plan.architecture)
 
     def _work(self) -> bool:
         now, was_done = time.monotonic(), self.ratio.done
@@ -62,6 +72,7 @@ class ReplayService(Role):
             self._hear_learner(letter)
         if any(isinstance(letter.message, Drain) for letter in self._reports.receive()):
             self.ratio.step_limit = min(self.ratio.step_limit, self.counters.env_steps)
+        self._finish_save()
         self.ratio.expire(now)
         # A suspended supervisor pauses the run, or episodes would pile up unrecorded.
         if self._supervisor_keeps_up:
@@ -102,7 +113,7 @@ class ReplayService(Role):
             case Priorities() as priorities if priorities.replay_incarnation == self.incarnation:
                 self.replay.prioritize(priorities.rows.ravel(), priorities.td_errors.ravel())
             case LearnerSaved() as saved:
-                self._save(saved)
+                self._begin_save(saved)
 
     def _send_batches(self) -> bool:
         if not self._demand:
@@ -116,28 +127,32 @@ class ReplayService(Role):
         self._batches_sent += count * sent
         return sent
 
-    def _save(self, learner: LearnerSaved) -> None:
+    def _begin_save(self, learner: LearnerSaved) -> None:
         self.counters.updates = learner.updates
-        priorities_file = self._store.save(self.file_label(learner.number))
+        self.beat()
+        self._reports.send(Saving(incarnation=self.incarnation, number=learner.number))
         snapshot = Snapshot(
             learner_file=learner.file,
-            segments=self._store.segments,
-            priorities_file=priorities_file,
+            segments=[],
+            priorities_file=None,
             rows_written=self.replay.rows_written,
-            counters=self.counters,
+            counters=self.counters.model_copy(),
         )
-        self.beat()
-        self._reports.send(
-            Saved(incarnation=self.incarnation, number=learner.number, snapshot=snapshot)
-        )
+        self._save = learner.number, snapshot, self._store.save(learner.number)
 
-    def _report(self, busy_share: float) -> None:
-        self.counters.rejected_messages += self._actors.rejected_messages
-        self._actors.rejected_messages = 0
+    def _finish_save(self) -> None:
+        if self._save and self._save[2].done():
+            number, snapshot, stored = self._save
+            snapshot.segments, snapshot.priorities_file = stored.result()
+            saved = Saved(incarnation=self.incarnation, number=number, snapshot=snapshot)
+            if self._reports.send(saved):
+                self._save = None
+
+    def _report(self, **common: Any) -> None:
+        common["rejected_messages"] += self._intake.repeated_chunks
+        self.counters.rejected_messages = self._rejected_before + common["rejected_messages"]
         status = ReplayStatus(
-            incarnation=self.incarnation,
-            name=self.name,
-            busy_share=busy_share,
+            **common,
             counters=self.counters,
             transitions=self.replay.transitions,
             size_bytes=self.replay.size_bytes,
@@ -148,3 +163,7 @@ class ReplayService(Role):
         self._supervisor_keeps_up = self._reports.send(status)
         if self._supervisor_keeps_up:
             self._new_episodes = []
+
+    def close(self) -> None:
+        super().close()
+        self._store.close()

@@ -57,3 +57,9 @@ def make_episode(race_frames=None, laps=5.0, score=0.0):
         lowest_power=2048,
         wrong_way=False,
     )
+
+
+def flip_a_bit(path, share=0.9):
+    contents = bytearray(path.read_bytes())
+    contents[int(len(contents) * share)] ^= 1
+    path.write_bytes(contents)

@@ -21,10 +21,10 @@ import emulator_lua
 from actors.emulators.base import Button, EmulatorLost, Picture, Values, Variable, native_size
 from actors.emulators.bizhawk_install import Install, missing_packages
 from actors.emulators.comm_link import CommLink
-from actors.emulators.tethered import tethered
 from actors.emulators.xvfb import virtual_display
 from hotlap_core.errors import UserError
 from hotlap_core.scratch import scratch_folder
+from hotlap_core.tethered import tethered
 
 PROTOCOL = 1
 BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")

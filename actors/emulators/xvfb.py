@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from actors.emulators.base import EmulatorLost
-from actors.emulators.tethered import tethered
+from hotlap_core.tethered import tethered
 
 _START_SECONDS = 20.0
 

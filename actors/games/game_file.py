@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
 from hotlap_core.errors import match_name
-from hotlap_core.records import Record
+from hotlap_core.records import Name, Record
 from hotlap_core.settings import Count, Positive, Settings, Share
 from hotlap_core.user_files import read_toml, validated
 
@@ -17,10 +17,6 @@ RULE_VARIABLES = (
     "speed", "power", "x", "y", "heading", "travel_heading", "checkpoint", "last_checkpoint",
     "lap", "wrong_way", "finished", "destroyed",
 )  # fmt: skip
-
-# Names reach CSV files, so none may start as a spreadsheet formula does.
-Name = Annotated[str, Field(pattern=r"^\w[\w .'-]*$", max_length=60)]
-
 
 Sha1 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$")]
 Frames = Annotated[int, Field(ge=1, le=36_000)]

@@ -13,10 +13,12 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from hotlap_core.errors import RunError
+from hotlap.launch.roles import Ending
+from hotlap.run_folder import write_atomically
 from hotlap_core.role import Plan
 
-_PLAN_FILE, _FAILURE_FILE = "plan.json", "failure.txt"
+_SCRATCH_VARIABLE = "HOTLAP_SCRATCH"
+_PLAN_FILE = "plan.json"
 _EXIT_SECONDS = 20.0
 _ENVIRONMENT = {
     # Roles set their own thread counts; idle pools would only spin on the others' cores.
@@ -29,7 +31,12 @@ _ENVIRONMENT = {
 
 
 def write_plan(scratch: Path, plan: Plan) -> None:
-    (scratch / _PLAN_FILE).write_text(plan.model_dump_json(), encoding="utf-8")
+    """Each machine has its own, so neither keys nor paths travel through Ray."""
+    write_atomically(scratch / _PLAN_FILE, plan.model_dump_json())
+
+
+def read_plan() -> Plan:
+    return Plan.model_validate_json(Path(os.environ[_SCRATCH_VARIABLE], _PLAN_FILE).read_bytes())
 
 
 class Child:
@@ -38,7 +45,7 @@ class Child:
     def __init__(
         self, arguments: list[str], scratch: Path, log: Path, environment: Mapping[str, str]
     ) -> None:
-        self._scratch = scratch
+        folders = {"TMPDIR": str(scratch), _SCRATCH_VARIABLE: str(scratch)}
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", *arguments],
@@ -46,42 +53,43 @@ class Child:
                 stdout=output,
                 stderr=output,
                 cwd=scratch,
-                env={**environment, **_ENVIRONMENT, "TMPDIR": str(scratch)},
+                env={**environment, **_ENVIRONMENT, **folders},
                 start_new_session=True,  # Ctrl-C is for the command, which saves first
             )
+        self._ending_file = scratch / f"ending-{self._process.pid}.json"
 
-    def exit_status(self) -> int | None:
-        """None while it runs. Raises the child's own account of its failure, if it left one."""
-        status, failure = self._process.poll(), self._scratch / _FAILURE_FILE
-        if status is not None and failure.exists():
-            raise RunError(failure.read_text(encoding="utf-8"))
-        return status
+    def ending(self, name: str) -> Ending | None:
+        """None while it runs. After that, its own account of its failure if it left one."""
+        if (status := self._process.poll()) is None:
+            return None
+        if self._ending_file.exists():
+            return Ending.model_validate_json(self._ending_file.read_bytes())
+        return Ending(cause=f"The {name}'s process died (exit status {status}).")
 
     def ask_to_end(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
 
-    def close(self) -> None:
+    def close(self, grace_seconds: float = _EXIT_SECONDS) -> None:
         self.ask_to_end()
-        try:
-            self._process.wait(_EXIT_SECONDS)
-        except subprocess.TimeoutExpired:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait(_EXIT_SECONDS)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace_seconds)
+        # Its own children too. A group's number is not given out again while it has a member.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait(_EXIT_SECONDS)
+        self._ending_file.unlink(missing_ok=True)
 
 
-def begin_as_child(on_parent_gone: Callable[[], object]) -> Plan:
+def when_parent_is_gone(act: Callable[[], object]) -> None:
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)
-        on_parent_gone()
+        act()
 
     threading.Thread(target=watch, daemon=True).start()
-    return Plan.model_validate_json(Path(_PLAN_FILE).read_bytes())
 
 
-def leave_failure(message: str) -> None:
+def leave_ending(ending: Ending) -> None:
     """Call it while handling the exception, whose traceback goes to the log."""
+    write_atomically(Path(f"ending-{os.getpid()}.json"), ending.model_dump_json())
     traceback.print_exc()
-    with contextlib.suppress(FileExistsError), Path(_FAILURE_FILE).open("x", encoding="utf-8") as f:
-        f.write(message)

@@ -4,26 +4,33 @@ import os
 import sys
 from pathlib import Path
 
-from hotlap.launch.child import Child, begin_as_child, leave_failure
-from hotlap.launch.roles import Restarts, describe_failure, role_names, serve
+from hotlap.launch.child import Child, leave_ending, read_plan, when_parent_is_gone, write_plan
+from hotlap.launch.roles import Ending, ending_for, serve
 from hotlap_core.role import Plan
 
 
 class ProcessLauncher:
-    def __init__(self, plan: Plan, scratch: Path, log: Path) -> None:
+    def __init__(self, scratch: Path, log: Path) -> None:
         self._scratch, self._log = scratch, log
-        self._restarts = Restarts()
-        self._children = {name: self._start(name) for name in role_names(plan)}
+        self._children: dict[str, Child] = {}
 
-    def _start(self, name: str) -> Child:
-        return Child([__name__, name], self._scratch, self._log, os.environ)
+    def follow(self, plan: Plan) -> None:
+        write_plan(self._scratch, plan)
+
+    def start(self, name: str, node: str) -> None:
+        self._children[name] = Child([__name__, name], self._scratch, self._log, os.environ)
+
+    def stop(self, name: str) -> None:
+        if child := self._children.pop(name, None):
+            child.close(grace_seconds=0)
+
+    def endings(self) -> dict[str, Ending]:
+        ended = {name: end for name, child in self._children.items() if (end := child.ending(name))}
+        for name in ended:
+            self.stop(name)
+        return ended
 
     def tick(self) -> bool:
-        for name, child in self._children.items():
-            if (status := child.exit_status()) is not None:
-                self._restarts.allow(name, f"exit status {status}")
-                child.close()
-                self._children[name] = self._start(name)
         return False
 
     def close(self) -> None:
@@ -34,7 +41,8 @@ class ProcessLauncher:
 
 
 if __name__ == "__main__":
+    when_parent_is_gone(lambda: os._exit(0))
     try:
-        serve(begin_as_child(lambda: os._exit(0)), sys.argv[1])
+        serve(read_plan(), sys.argv[1])
     except Exception as error:
-        leave_failure(describe_failure(sys.argv[1], error))
+        leave_ending(ending_for(sys.argv[1], error))

@@ -1,78 +1,101 @@
-"""The process that owns Ray: it places the roles and replaces actors that die.
+"""The process that owns Ray's head. It places the roles that are wanted, and reports their deaths.
 
 Only ray_launcher.py may start it, because that sets the switches which keep Ray private.
 """
 
+import functools
+import os
 import shutil
 import sys
 import threading
-import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayActorError
+from ray.exceptions import RayError
 
-from hotlap.launch.child import begin_as_child, leave_failure
-from hotlap.launch.roles import Restarts, describe_failure, role_names, serve
-from hotlap_core.errors import RunError
-from hotlap_core.role import Plan
+from hotlap.crew import HEAD
+from hotlap.launch.child import leave_ending, when_parent_is_gone
+from hotlap.launch.ray_environment import NODE_LABEL, OBJECT_STORE_BYTES
+from hotlap.launch.ray_launcher import Ended, Launch, RayHead, Wanted, host_endpoint
+from hotlap.launch.ray_shells import shell_for
+from hotlap.launch.roles import Ending, ending_for
+from hotlap_core.links import Link, wait_for_any
 
-# Ray's minimum. Our data goes over ZeroMQ, and the default is 30% of the memory.
-_OBJECT_STORE_BYTES = 80 * 2**20
-
-
-class RoleShell:
-    def run(self, plan_json: str, name: str) -> tuple[str, str]:
-        """Returns only if the role fails: the message and the traceback."""
-        try:
-            serve(Plan.model_validate_json(plan_json), name)
-        except Exception as error:
-            return describe_failure(name, error), traceback.format_exc()
+_POLL_SECONDS = 0.2
 
 
-def _keep_running(plan: Plan, parent_gone: threading.Event) -> None:
-    shell: Any = ray.remote(num_cpus=0)(RoleShell)
-    running: dict[Any, tuple[str, Any]] = {}
-    restarts = Restarts()
+class _Running(NamedTuple):
+    name: str
+    handle: Any
+    result: Any
 
-    def start(name: str) -> None:
-        handle = shell.remote()
-        running[handle.run.remote(plan.model_dump_json(), name)] = name, handle
 
-    for name in role_names(plan):
-        start(name)
+@functools.cache
+def _remote(shell: type) -> Any:
+    return ray.remote(num_cpus=0)(shell)
+
+
+def _start(launch: Launch) -> _Running:
+    placed = {"name": launch.name, "label_selector": {NODE_LABEL: launch.node}}
+    handle = _remote(shell_for(launch.name)).options(**placed).remote()
+    return _Running(launch.name, handle, handle.run.remote(launch.name))
+
+
+def _ending(role: _Running) -> Ending:
+    try:
+        ending: Ending
+        ending, details = ray.get(role.result)
+    except RayError as error:
+        cause = f"The {role.name}'s process died (killed, cut off, or crashed in native code)."
+        ending, details = Ending(cause=cause), error
+    print(details, file=sys.stderr)
+    return ending
+
+
+def _keep_running(link: Link, parent_gone: threading.Event) -> None:
+    running: dict[str, _Running] = {}
+    reported: set[str] = set()
+    launcher = b""
     while not parent_gone.is_set():
-        ended, _ = ray.wait(list(running), timeout=0.2)
-        for result in ended:
-            name, _ = running.pop(result)
-            try:
-                message, details = ray.get(result)
-            except RayActorError as error:
-                print(error, file=sys.stderr)
-                restarts.allow(name, "killed, or crashed in native code")
-                start(name)
-            else:
-                print(details, file=sys.stderr)
-                raise RunError(message)
+        wait_for_any(_POLL_SECONDS, link)
+        for letter in list(link.receive())[-1:]:
+            assert isinstance(letter.message, Wanted)
+            launcher, wanted = letter.sender, letter.message.launches
+            for key in running.keys() - wanted.keys():
+                ray.kill(running.pop(key).handle)  # a role that Ray has only lost sight of, too
+            running |= {key: _start(each) for key, each in wanted.items() if key not in running}
+            reported &= running.keys()
+        keys = {role.result: key for key, role in running.items() if key not in reported}
+        for key in map(keys.__getitem__, ray.wait(list(keys), timeout=0)[0]):
+            if link.send(Ended(incarnation=0, key=key, ending=_ending(running[key])), launcher):
+                reported.add(key)
 
 
 def main() -> None:
     scratch, parent_gone = Path.cwd(), threading.Event()
-    plan = begin_as_child(parent_gone.set)
+    when_parent_is_gone(parent_gone.set)
+    head = RayHead.model_validate_json(sys.argv[1])
+    if head.port:
+        os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
     try:
+        link = Link(host_endpoint(scratch), Wanted, listen=True)
         ray.init(
             address="local",
             num_cpus=0,
             num_gpus=0,
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            _node_ip_address="127.0.0.1",
+            labels={NODE_LABEL: HEAD},
+            include_dashboard=head.dashboard_port is not None,
+            dashboard_host=head.dashboard_address,
+            dashboard_port=head.dashboard_port,
+            object_store_memory=OBJECT_STORE_BYTES,
+            _node_ip_address=head.address,
+            _metrics_export_port=head.metrics_port,
             _temp_dir=str(scratch / "ray"),
         )
-        _keep_running(plan, parent_gone)
+        _keep_running(link, parent_gone)
     except Exception as error:
-        leave_failure(describe_failure("Ray host", error))
+        leave_ending(ending_for("Ray head", error))
     finally:
         ray.shutdown()
         if parent_gone.is_set():  # a command that was killed cannot do it

@@ -1,57 +1,92 @@
-"""Starts a private Ray that listens on loopback only and contacts nothing.
+"""Roles as Ray actors. This side only says what should run; ray_host.py makes it so."""
 
-Ray reads its switches from the environment and the home folder as it is imported, so it runs under
-a child process (ray_host.py). The caller's environment and any Ray of theirs are left alone.
-"""
-
-import os
-import secrets
-import site
+import itertools
 from pathlib import Path
 
-from hotlap.launch.child import Child
+from pydantic import Field
+
+from hotlap.launch.child import Child, write_plan
+from hotlap.launch.ray_environment import private_ray_environment
+from hotlap.launch.roles import Ending
 from hotlap_core.errors import RunError
+from hotlap_core.keys import new_secret
+from hotlap_core.links import Endpoint, Link
+from hotlap_core.messages import Message
+from hotlap_core.records import Record
+from hotlap_core.role import Plan
 
 
-def private_ray_environment(home: Path) -> dict[str, str]:
-    # Without this file a head asks three cloud metadata addresses where it is, opted out or not.
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    # RAY_ADDRESS and its like belong to some other cluster.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    return inherited | {
-        "HOME": str(home),
-        "PYTHONUSERBASE": site.getuserbase(),  # it would move with HOME
-        "RAY_USAGE_STATS_ENABLED": "0",
-        # Despite its name, this is what stops Ray on Linux swapping 127.0.0.1 for the LAN address.
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        # Other users of this machine can reach loopback, and Ray runs any code that it is sent.
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        # Any free port, so that the usual ones stay free for another Ray.
-        "AUTOSCALER_METRIC_PORT": "0",
-        "DASHBOARD_METRIC_PORT": "0",
-        # Under `uv run`, Ray would upload the working folder and rebuild the environment.
-        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        # Roles reserve nothing, and Ray would hide the GPU from a learner that reserves none.
-        "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
-        # Ray's guard counts other programs' memory too, and would answer by killing a role.
-        "RAY_memory_monitor_refresh_ms": "0",
-        # A proxy from the environment must not carry Ray's own traffic off the machine.
-        "no_proxy": "127.0.0.1,localhost,::1",
-        "no_grpc_proxy": "127.0.0.1,localhost,::1",
-    }
+class RayHead(Record):
+    """Where Ray listens. By default on loopback, on free ports, with no dashboard."""
+
+    address: str = "127.0.0.1"
+    port: int | None = None
+    metrics_port: int | None = None
+    dashboard_address: str = "127.0.0.1"
+    dashboard_port: int | None = None
+    token: str = Field(default_factory=new_secret, exclude=True, repr=False)
+
+
+class Launch(Record):
+    name: str
+    node: str
+
+
+class Wanted(Message):
+    """Launcher to host: all that should run. Each start of a role has a new key."""
+
+    launches: dict[str, Launch]
+
+
+class Ended(Message):
+    """Host to launcher."""
+
+    key: str
+    ending: Ending
+
+
+def host_endpoint(scratch: Path) -> Endpoint:
+    return Endpoint(local=f"ipc://{scratch}/ray-host")
 
 
 class RayLauncher:
-    def __init__(self, scratch: Path, log: Path) -> None:
-        self._host = Child(
-            ["hotlap.launch.ray_host"], scratch, log, private_ray_environment(scratch)
-        )
+    def __init__(self, scratch: Path, log: Path, head: RayHead) -> None:
+        self._scratch = scratch
+        environment = private_ray_environment(scratch, head.address, head.token)
+        arguments = ["hotlap.launch.ray_host", head.model_dump_json()]
+        self._host = Child(arguments, scratch, log, environment)
+        self._link = Link(host_endpoint(scratch), Ended)
+        self._keys = map(str, itertools.count())
+        self._launches: dict[str, Launch] = {}
+        self._host_knows = True
+
+    def follow(self, plan: Plan) -> None:
+        write_plan(self._scratch, plan)
+
+    def start(self, name: str, node: str) -> None:
+        self._launches[next(self._keys)] = Launch(name=name, node=node)
+        self._host_knows = False
+
+    def stop(self, name: str) -> None:
+        self._launches = {key: each for key, each in self._launches.items() if each.name != name}
+        self._host_knows = False
+
+    def endings(self) -> dict[str, Ending]:
+        if ending := self._host.ending("Ray head"):
+            raise RunError(ending.cause)
+        ended = {}
+        for letter in self._link.receive():
+            assert isinstance(letter.message, Ended)
+            if launch := self._launches.pop(letter.message.key, None):
+                ended[launch.name] = letter.message.ending
+                self._host_knows = False
+        return ended
 
     def tick(self) -> bool:
-        if (status := self._host.exit_status()) is not None:
-            raise RunError(f"Ray's process died (exit status {status}).")
+        if not self._host_knows:
+            self._host_knows = self._link.send(Wanted(incarnation=0, launches=self._launches))
         return False
 
     def close(self) -> None:
         self._host.close()
+        self._link.close()

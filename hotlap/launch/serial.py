@@ -5,23 +5,37 @@ import contextlib
 import torch
 from threadpoolctl import threadpool_limits
 
-from hotlap.launch.roles import make_role, role_names
-from hotlap_core.role import Plan
+from hotlap.launch.roles import Ending, make_role
+from hotlap_core.errors import RunError
+from hotlap_core.role import Plan, Role
 
 
 class SerialLauncher:
-    def __init__(self, plan: Plan) -> None:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(threadpool_limits(1, "blas"))
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(plan.learner_threads)
-            self._replay, self._learner, self._actor = (
-                stack.enter_context(contextlib.closing(make_role(plan, name)))
-                for name in role_names(plan)
-            )
-            self.close = stack.pop_all().close
-        self._learner.beat()
+    """A role's failure is raised to the caller, which is what a debugger wants."""
+
+    def __init__(self) -> None:
+        self._roles: dict[str, Role] = {}
+        self._stack = contextlib.ExitStack()
+        self.close = self._stack.close
+
+    def follow(self, plan: Plan) -> None:
+        self._plan = plan
+        self._stack.enter_context(threadpool_limits(1, "blas"))
+        self._stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(plan.learner_threads)
+
+    def start(self, name: str, node: str) -> None:
+        role = self._roles[name] = make_role(self._plan, name)
+        self._stack.callback(role.close)
+        role.beat()
+
+    def stop(self, name: str) -> None:
+        raise RunError(f"The {name} has stopped reporting.")
+
+    def endings(self) -> dict[str, Ending]:
+        return {}
 
     def tick(self) -> bool:
         """The actor plays only when no update is left to do."""
-        return self._replay.tick() | self._learner.tick() or self._actor.tick()
+        roles = self._roles
+        return roles["replay"].tick() | roles["learner"].tick() or roles["actor-0"].tick()

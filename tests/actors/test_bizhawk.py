@@ -192,9 +192,10 @@ def test_a_crash_loop_stops_the_actor_with_the_first_error(host_folder, tmp_path
             for each in (
                 Link(plan.endpoints.chunks, Heartbeat, listen=True),
                 Link(plan.endpoints.weights, WeightsWanted, listen=True),
-                Actor(plan, 0),
+                Actor(plan, "actor-0"),
             )
         )
+        actor.tick()
         weights = Weights(incarnation=1, version=0, arrays=QNetwork(RACER).arrays())
         learner.send(weights, next(learner.receive()).sender)
         actor.tick()

@@ -32,6 +32,15 @@ def rows_of(run, name):
         return list(csv.DictReader(file))
 
 
+def assert_tables_are_whole(run):
+    """No gap, no repeat, and nothing from after the last checkpoint."""
+    summary, episodes = summary_of(run), rows_of(run, "episodes.csv")
+    assert [int(row["episode"]) for row in episodes] == list(range(1, summary["episodes"] + 1))
+    for rows, column in ((episodes, "env_steps"), (rows_of(run, "metrics.csv"), "updates")):
+        counts = [*(int(row[column]) for row in rows), summary[column]]
+        assert counts == sorted(counts)
+
+
 def is_alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

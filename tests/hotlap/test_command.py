@@ -7,7 +7,14 @@ from statistics import fmean
 
 import pytest
 
-from tests.hotlap.commands import HOTLAP, QUICK, Command, rows_of, summary_of
+from tests.hotlap.commands import (
+    HOTLAP,
+    QUICK,
+    Command,
+    assert_tables_are_whole,
+    rows_of,
+    summary_of,
+)
 
 LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
 
@@ -125,11 +132,10 @@ def test_kill_9_leaves_no_process_and_the_run_resumes(tmp_path, launcher):
         command.finish()
     summary = summary_of(tmp_path)
     assert (summary["env_steps"], summary["updates"]) == (total, (total - 200) // 4)
-    numbers = [int(row["episode"]) for row in rows_of(tmp_path, "episodes.csv")]
-    assert numbers == list(range(1, summary["episodes"] + 1))
+    assert_tables_are_whole(tmp_path)
 
 
-def test_a_role_that_fails_or_dies_stops_its_own_run_only(tmp_path):
+def test_a_loss_that_is_not_finite_stops_its_own_run_only(tmp_path):
     diverging = ["--learning-rate", "1e30", "--run", tmp_path / "diverging"]
     with (
         Command("train", *LONG_RUN, "--run", tmp_path / "other") as other,
@@ -138,6 +144,15 @@ def test_a_role_that_fails_or_dies_stops_its_own_run_only(tmp_path):
         assert "stopped being finite" in failing.finish(1)
         updates = summary_of(tmp_path / "other")["updates"]
         other.wait_for(lambda: summary_of(tmp_path / "other")["updates"] > updates)
-        [learner] = other.holding("libtorch")
+
+
+def test_a_killed_learner_returns_to_the_checkpoint_with_the_replay_service(tmp_path):
+    flags = [*QUICK, "--steps", 2500, "--checkpoint-seconds", 1, "--no-ray"]
+    with Command("train", *flags, "--run", tmp_path) as command:
+        command.wait_for(lambda: summary_of(tmp_path)["updates"])
+        [learner] = command.holding("libtorch")
         learner.kill()
-        assert "The learner's process died" in other.finish(1)
+        assert "The learner's process died (exit status -9). The learner and" in command.finish()
+    summary = summary_of(tmp_path)
+    assert (summary["updates"], summary["replay_transitions"]) == (575, 2500)
+    assert_tables_are_whole(tmp_path)

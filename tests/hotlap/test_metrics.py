@@ -19,7 +19,12 @@ def replay_status(env_steps):
 
 def actor_status(epsilon):
     return ActorStatus(
-        incarnation=2, name="actor-0", busy_share=0.9, epsilon=epsilon, emulators_lost=0
+        incarnation=2,
+        name="actor-0",
+        steps_played=0,
+        busy_share=0.9,
+        epsilon=epsilon,
+        emulators_lost=0,
     )
 
 

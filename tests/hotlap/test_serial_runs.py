@@ -11,6 +11,7 @@ from hotlap.run_folder import locked
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.weight_files import read_weights
 from tests.hotlap.commands import rows_of, summary_of
+from tests.support import flip_a_bit
 
 QUICK = {"serial": True, "warmup_steps": 200, "evaluation_share": 0, "device": "cpu"}
 
@@ -122,15 +123,27 @@ def test_a_run_folder_is_never_overwritten_or_shared(run, tmp_path):
     assert (run / "settings.toml").read_bytes() == before
 
 
-def test_a_damaged_checkpoint_is_refused_and_the_one_before_serves(run):
+def test_a_resume_passes_over_a_damaged_checkpoint_and_says_so(run, capsys):
     hotlap.resume(run, steps=700)
     newest = Checkpoints(run).newest
-    segment = run / "checkpoints" / newest.snapshot.segments[-1].file
-    segment.write_bytes(segment.read_bytes()[:-1])
-    with pytest.raises(UserError, match=f"damaged.*delete {newest.number:06}.json"):
-        hotlap.resume(run, steps=800)
-    (run / "checkpoints" / f"{newest.number:06}.json").unlink()
-    assert hotlap.resume(run, steps=640).replay_transitions == 640
+    flip_a_bit(run / "checkpoints" / newest.snapshot.segments[-1].file)
+    summary = hotlap.resume(run, steps=640)
+    assert summary.replay_transitions == 640
+    assert f"damaged. Checkpoint {newest.number - 1} is used." in capsys.readouterr().out
+    assert len(rows_of(run, "episodes.csv")) == summary.episodes
+
+
+def test_snapshots_of_the_policy_outlast_their_checkpoints(tmp_path):
+    hotlap.train(run=tmp_path, steps=300, snapshot_minutes=0.0001, **QUICK)
+    first = hotlap.load_policy(tmp_path, "latest")
+    for steps in (340, 380):
+        hotlap.resume(tmp_path, steps=steps)
+    kept = [each.snapshot.counters.env_steps for each in Checkpoints(tmp_path).kept]
+    assert kept == [340, 380]
+    assert hotlap.load_policy(tmp_path, "step-300").advantages().tolist() == (
+        first.advantages().tolist()
+    )
+    assert all(path.stat().st_size < 10**6 for path in (tmp_path / "snapshots").iterdir())
 
 
 def test_a_checkpoint_from_a_later_format_is_refused(run):

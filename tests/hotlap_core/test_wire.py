@@ -3,7 +3,7 @@ import contextlib
 import numpy as np
 import pytest
 
-from hotlap_core.links import QUEUE_MESSAGES, Link
+from hotlap_core.links import QUEUE_MESSAGES, Endpoint, Link
 from hotlap_core.messages import Chunk, Drain, Heartbeat
 from hotlap_core.wire import MalformedMessage, decode, encode
 from tests.replay_service.synthetic import ChunkMaker
@@ -47,8 +47,10 @@ def test_arrays_of_objects_are_refused():
 
 def test_a_link_counts_what_it_does_not_accept_and_its_queue_is_bounded():
     with (
-        contextlib.closing(Link("inproc://link", Heartbeat, listen=True)) as listener,
-        contextlib.closing(Link("inproc://link")) as peer,
+        contextlib.closing(
+            Link(Endpoint(local="inproc://link"), Heartbeat, listen=True)
+        ) as listener,
+        contextlib.closing(Link(Endpoint(local="inproc://link"))) as peer,
     ):
         peer.send(Drain(incarnation=1))
         peer.socket.send(b"noise")

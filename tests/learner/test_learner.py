@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ class Bench:
         self.actor = Link(plan.endpoints.weights, Weights)
         for each in (self.replay, self.learner, self.actor):
             stack.callback(each.close)
+        self.requests = itertools.count()
         self.address = next(self.replay.receive()).sender
 
     def feed(self, count, **changes):
@@ -34,7 +36,7 @@ class Bench:
             pass
 
     def ask(self, held):
-        self.actor.send(WeightsWanted(incarnation=1, held=held))
+        self.actor.send(WeightsWanted(incarnation=1, number=next(self.requests), held=held))
         self.learner.tick()
 
     def versions(self):

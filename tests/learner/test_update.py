@@ -49,9 +49,9 @@ def test_a_loaded_learner_goes_on_exactly_as_the_saved_one(tmp_path, device, pre
         saved(batch)
         if number == 1:
             saved.copy_to_target()
-    saved.save(tmp_path / "learner")
+    name = saved.save(tmp_path, "learner")
     loaded = Update(Settings(precision=precision, seed=1), RACER, device)
-    loaded.load(tmp_path / "learner")
+    loaded.load(tmp_path / name)
     for batch in batches(3, device, seed=1):
         assert torch.equal(loaded(batch), saved(batch))
 
@@ -67,9 +67,9 @@ def test_the_graph_equals_eager_updates_across_a_target_copy_and_a_resume(tmp_pa
             eager.copy_to_target()
             captured.copy_to_target()
         if number == 11:
-            captured.save(tmp_path / "learner")
+            name = captured.save(tmp_path, "learner")
             captured = Update(Settings(seed=1), architecture, "cuda")
-            captured.load(tmp_path / "learner")
+            captured.load(tmp_path / name)
             graphed = GraphedUpdate(captured)
         assert torch.equal(graphed(batch), eager(batch))
     assert torch.equal(flat(captured.online), flat(eager.online))

@@ -21,7 +21,7 @@ class Rig:
     def __init__(self, stack, actors, **settings):
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
         self.plan = plan = make_plan(folder, TINY, "ipc", **settings)
-        self.supervisor = Link(plan.endpoints.reports, ReplayStatus, listen=True)
+        self.supervisor = Link(plan.endpoints.orders, ReplayStatus, listen=True)
         self.service = ReplayService(plan)
         self.learner = SyntheticLearner(plan)
         self.actors = [SyntheticActor(plan, index + 1) for index in range(actors)]

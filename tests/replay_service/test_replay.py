@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from hotlap_core.messages import FIRST, TERMINATED, TRUNCATED
 from hotlap_core.records import Counters, Snapshot
 from hotlap_core.settings import Settings
-from replay_service.intake import Intake
+from replay_service.intake import Intake, well_formed
 from replay_service.replay import Replay, row_bytes
 from replay_service.segments import SegmentStore
 from replay_service.sum_tree import SumTree
@@ -73,7 +74,7 @@ def draw_everything(replay, random):
 def filled(random, chunks=30, **settings):
     settings = Settings(**{"replay_capacity": 200, "discount": 0.9} | settings)
     replay, maker = Replay(settings, TINY), ChunkMaker(1, random)
-    intake = Intake(replay, TINY, Counters())
+    intake = Intake(replay, Counters())
 
     def add(count):
         for _ in range(count):
@@ -90,7 +91,7 @@ def test_the_replay_equals_its_naive_twin_through_interleaving_gaps_and_wrap_aro
         replay_capacity=random.integers(128, 200), n_step=(1, 3, 5, 9)[seed % 4], discount=0.9
     )
     replay, twin, counters = Replay(settings, TINY), NaiveReplay(settings), Counters()
-    intake = Intake(replay, TINY, counters)
+    intake = Intake(replay, counters)
     makers = [ChunkMaker(index, random, random.choice([0.02, 0.3])) for index in range(1, 5)]
     for turn in range(120):
         index = random.integers(len(makers))
@@ -167,11 +168,11 @@ def test_the_sum_tree_equals_a_cumulative_sum(size):
             assert weights[tree.find(np.ones(1))] > 0
 
 
-def save_and_restore(store, settings, replay, folder, label):
-    priorities_file = store.save(label)
+def save_and_restore(store, settings, replay, folder, number):
+    segments, priorities_file = store.save(number).result()
     snapshot = Snapshot(
         learner_file="none",
-        segments=store.segments,
+        segments=segments,
         priorities_file=priorities_file,
         rows_written=replay.rows_written,
         counters=Counters(),
@@ -189,11 +190,9 @@ def test_a_restored_replay_draws_the_same_batches_and_each_row_is_written_once(t
         saved_until = replay.rows_written
         add(chunks)
         replay.prioritize(replay.draw(1, random)["rows"][0], random.random(32, np.float32))
-        restored = save_and_restore(store, settings, replay, tmp_path, str(number))
-        new = [each for each in store.segments if each.file.startswith(f"replay-{number}-")]
-        assert sum(each.end_row - each.first_row for each in new) == min(
-            200, replay.rows_written - saved_until
-        )
+        restored = save_and_restore(store, settings, replay, tmp_path, number)
+        new = [load_file(path)["marks"] for path in tmp_path.glob(f"replay-{number:06}-*")]
+        assert sum(map(len, new)) == min(200, replay.rows_written - saved_until)
         ours, theirs = (each.draw(4, np.random.default_rng(1)) for each in (replay, restored))
         for name in ours:
             np.testing.assert_allclose(theirs[name], ours[name], rtol=1e-6)
@@ -206,7 +205,7 @@ def test_a_thinned_save_restores_only_true_transitions(tmp_path):
     store = SegmentStore(replay, tmp_path, 0.5)
     for number in range(8):
         add(5)
-        restored = save_and_restore(store, settings, replay, tmp_path, str(number))
+        restored = save_and_restore(store, settings, replay, tmp_path, number)
     whole, thinned = draw_everything(replay, random), draw_everything(restored, random)
     assert 0.3 < len(thinned) / len(whole) < 0.6
     assert all(whole[name] == transition for name, transition in thinned.items())
@@ -225,10 +224,7 @@ def test_a_thinned_save_restores_only_true_transitions(tmp_path):
         {"marks": np.uint8([])},
     ],
 )
-def test_a_malformed_chunk_is_counted_and_not_stored(change):
-    replay, counters = Replay(Settings(replay_capacity=128), TINY), Counters()
+def test_a_malformed_chunk_is_refused(change):
     chunk = ChunkMaker(1, np.random.default_rng(0), ending_chance=0).make(2)
-    intake = Intake(replay, TINY, counters)
-    assert not intake.take(chunk.model_copy(update=change), np.inf)
-    assert (counters.rejected_messages, replay.rows_written) == (1, 0)
-    assert intake.take(chunk, np.inf)
+    assert well_formed(chunk, TINY)
+    assert not well_formed(chunk.model_copy(update=change), TINY)

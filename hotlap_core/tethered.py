@@ -19,17 +19,12 @@ _EXIT_SECONDS = 5.0
 def tethered(command: list[str], gently: bool = False, **options: Any) -> Iterator[Any]:
     """`gently` ends it with SIGTERM, for a program that has files to remove."""
     if sys.platform == "linux":
-        prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
         number = signal.SIGTERM if gently else signal.SIGKILL
-
-        def tether() -> None:
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            prctl(_PR_SET_PDEATHSIG, number)
-            if os.getppid() != parent:  # it died before the line above
-                os._exit(1)
-
+        # Not preexec_fn, which can deadlock in the copy of a process that has threads.
+        shim = [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(number.value)]
+        command = [*shim, *command]
         # In a session of its own, Ctrl-C does not reach it before the run has saved.
-        options |= {"preexec_fn": tether, "start_new_session": True}
+        options["start_new_session"] = True
     # Linux sends that signal when the starting thread ends, so it gets a thread that lives as long.
     with ThreadPoolExecutor(1) as starter:
         start = partial(subprocess.Popen, command, stdin=subprocess.DEVNULL, **options)
@@ -43,3 +38,15 @@ def tethered(command: list[str], gently: bool = False, **options: Any) -> Iterat
                     process.wait(_EXIT_SECONDS)
             process.kill()
             process.wait(_EXIT_SECONDS)
+
+
+def _become(parent: str, death_signal: str, *command: str) -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(death_signal))
+    if os.getppid() == int(parent):  # or it died before the line above
+        os.execvp(command[0], command)
+
+
+if __name__ == "__main__":
+    _become(*sys.argv[1:])

@@ -1,0 +1,100 @@
+"""A new or resumed run, checked against this machine before any role starts."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from actors.games.game_file import Game
+from actors.games.opening import game_for, open_environment
+from hotlap import machine, run_folder
+from hotlap.checkpoints import Checkpoints
+from hotlap.checks import check_before_training
+from hotlap.choosing import capacity_was_chosen, choose_settings
+from hotlap_core.errors import UserError
+from hotlap_core.recipes import Layer
+from hotlap_core.records import Architecture
+from hotlap_core.settings import Settings
+
+CHANGEABLE = {
+    "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
+    "replay_capacity", "learning_rate",
+}  # fmt: skip
+
+
+class Fit(NamedTuple):
+    """The part of a run that depends on this machine."""
+
+    settings: Settings
+    device: str
+    actors: int
+    learner_threads: int
+    notes: list[str]
+
+
+class Job(NamedTuple):
+    run: Path
+    game: Game
+    fit: Fit
+    checkpoints: Checkpoints
+    began_at: float
+
+
+def architecture_for(settings: Settings, game: Game) -> Architecture:
+    shape = (game.view.height, game.view.width)
+    return Architecture(network=settings.network, frame_shape=shape, actions=len(game.actions))
+
+
+@contextlib.contextmanager
+def begun(
+    flags: Layer, config: Path | None, run: Path | None, endless: bool = False
+) -> Iterator[Job]:
+    """`endless` drops the game's default length."""
+    began_at = time.monotonic()
+    settings = choose_settings(flags, config, endless)
+    game = game_for(settings)
+    run_folder.refuse_used(run)
+    fit = _fit(settings, game, may_shrink=not capacity_was_chosen(settings, flags, config))
+    with run_folder.created(run, game.name, fit.settings) as folder:
+        yield Job(folder, game, fit, Checkpoints(folder), began_at)
+
+
+@contextlib.contextmanager
+def resumed(run: Path, changes: Layer) -> Iterator[Job]:
+    began_at, run = time.monotonic(), run.expanduser()
+    if fixed := changes.keys() - CHANGEABLE:
+        raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
+    settings = run_folder.read_settings(run, changes)
+    game = game_for(settings)
+    with run_folder.locked(run):
+        checkpoints = Checkpoints(run)
+        damage = checkpoints.return_to_sound()
+        if manifest := checkpoints.newest:
+            played = manifest.snapshot.counters.env_steps
+            if settings.steps and settings.steps < played:
+                raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
+            if manifest.architecture != architecture_for(settings, game):
+                raise UserError(
+                    f"The network, view or actions differ from the checkpoint's "
+                    f"({manifest.architecture}). Put them back, or start a new run."
+                )
+        fit = _fit(settings, game, may_shrink=False)
+        fit.notes.extend(filter(None, [damage]))
+        run_folder.write_settings(run, settings)
+        yield Job(run, game, fit, checkpoints, began_at)
+
+
+def _fit(settings: Settings, game: Game, may_shrink: bool) -> Fit:
+    """Refuses what could not run here, before there is a folder or a role."""
+    with contextlib.closing(open_environment(settings)) as environment:
+        notes = check_before_training(environment)
+    from learner.devices import choose_device  # loads torch, so the other checks come first
+
+    device = choose_device(settings.device)
+    actors, threads = machine.share_cores(settings, device, machine.usable_cores())
+    capacity = machine.fit_replay(settings, architecture_for(settings, game), actors, may_shrink)
+    if capacity < settings.replay_capacity:
+        notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
+    fitted = settings.model_copy(update={"replay_capacity": capacity})
+    return Fit(fitted, device, actors, threads, notes)

@@ -1,0 +1,55 @@
+"""The switches that make Ray contact nothing, and listen only where it is told to.
+
+Ray reads them from the environment and the home folder as it is imported, so it always runs under
+a child process. The caller's environment and any Ray of theirs are left alone.
+"""
+
+import ipaddress
+import os
+import site
+from pathlib import Path
+
+# Ray's minimum. Our data goes over ZeroMQ, and the default is 30% of the memory.
+OBJECT_STORE_BYTES = 80 * 2**20
+DEEPEST_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
+NODE_LABEL = "hotlap-node"
+
+
+def private_ray_environment(home: Path, address: str, token: str) -> dict[str, str]:
+    # Without this file a head asks three cloud metadata addresses where it is, opted out or not.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    (home / "ray-token").write_text(token)
+    # RAY_ADDRESS and its like belong to some other cluster, and a proxy must carry none of ours.
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith("RAY_") or name.lower().endswith("_proxy"))
+    }
+    return inherited | {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),  # it would move with HOME
+        # A head from `ray start` would still report that it has opted out, so ours are ray.init's.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # Despite its name, 0 is what stops Ray on Linux swapping 127.0.0.1 for the LAN address.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(
+            int(not ipaddress.ip_address(address).is_loopback)
+        ),
+        # Other users of this machine can reach loopback, and Ray runs any code that it is sent.
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN_PATH": str(home / "ray-token"),
+        "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor",
+        # Any free port, so that the usual ones stay free for another Ray.
+        "AUTOSCALER_METRIC_PORT": "0",
+        "DASHBOARD_METRIC_PORT": "0",
+        # Under `uv run`, Ray would upload the working folder and rebuild the environment.
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        # Roles reserve nothing, and Ray would hide the GPU from a learner that reserves none.
+        "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
+        # Ray's guard counts other programs' memory too, and would answer by killing a role.
+        "RAY_memory_monitor_refresh_ms": "0",
+        # Roles keep the priority of whatever started them. Ray would put the learner last.
+        "RAY_worker_niceness": "0",
+        # Its own logs go to a temporary folder, and would grow to gigabytes over days.
+        "RAY_ROTATION_MAX_BYTES": str(8 * 2**20),
+        "RAY_ROTATION_BACKUP_COUNT": "1",
+    }

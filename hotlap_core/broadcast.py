@@ -1,0 +1,74 @@
+"""Hands the newest weights to actors, straight or through their machine's relay.
+
+Each subscriber keeps one request open. So a late starter is answered at once, and a slow one has
+one version on its way at most and then skips to the newest, without the learner ever waiting.
+"""
+
+import math
+import time
+
+from hotlap_core.layouts import weights_fit
+from hotlap_core.links import Endpoint, Link
+from hotlap_core.messages import Weights, WeightsWanted
+from hotlap_core.records import Architecture
+
+_ASK_AGAIN_SECONDS = 1.0
+_REMEMBERED_SUBSCRIBERS = 4096
+
+
+class Broadcast:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.link = Link(endpoint, WeightsWanted, listen=True)
+        self._weights: Weights | None = None
+        self._waiting: set[bytes] = set()
+        self._last_request: dict[bytes, int] = {}
+
+    def publish(self, weights: Weights) -> None:
+        self._weights = weights
+        for address in self._waiting:
+            self.link.send(weights, address)
+        self._waiting.clear()
+
+    def answer_requests(self) -> None:
+        weights = self._weights
+        for letter in self.link.receive():
+            request, address = letter.message, letter.sender
+            assert isinstance(request, WeightsWanted)
+            # On a slow link a request is repeated while its answer is still on the way.
+            repeated = self._last_request.pop(address, None) == request.number
+            self._last_request[address] = request.number
+            if len(self._last_request) > _REMEMBERED_SUBSCRIBERS:
+                del self._last_request[next(iter(self._last_request))]
+            if repeated:
+                continue
+            if weights and request.held != (weights.incarnation, weights.version):
+                self.link.send(weights, address)
+            else:
+                self._waiting.add(address)
+
+
+class Subscription:
+    def __init__(
+        self, endpoint: Endpoint, architecture: Architecture, pause_seconds: float = 0.0
+    ) -> None:
+        """`pause_seconds` is the wait between getting one version and asking for the next."""
+        self.link = Link(endpoint, Weights, fits=lambda got: weights_fit(got.arrays, architecture))
+        self.weights: Weights | None = None
+        self._pause_seconds = pause_seconds
+        self._received = 0
+        self._ask_at = -math.inf
+
+    def poll(self) -> Weights | None:
+        """The newest weights, if they have come since the last call."""
+        new = None
+        for letter in self.link.receive():
+            assert isinstance(letter.message, Weights)
+            new = self.weights = letter.message
+            self._received += 1
+            self._ask_at = time.monotonic() + self._pause_seconds
+        if time.monotonic() >= self._ask_at:
+            held = (self.weights.incarnation, self.weights.version) if self.weights else None
+            self.link.send(WeightsWanted(incarnation=0, number=self._received, held=held))
+            # Whoever holds the request may be gone.
+            self._ask_at = time.monotonic() + _ASK_AGAIN_SECONDS
+        return new
