@@ -23,6 +23,7 @@ from hotlap_core.messages import (
 )
 from hotlap_core.role import Plan, Role
 from learner.cuda_graph import GraphedUpdate
+from learner.transfers import Fetch, Transfers
 from learner.update import Batch, Update
 
 _MESSAGE_BYTES = 12 * 2**20
@@ -50,6 +51,8 @@ class Learner(Role):
         state_bytes = architecture.stacked_frames * math.prod(architecture.frame_shape)
         fitting = _MESSAGE_BYTES // (2 * settings.batch_size * state_bytes)
         self._batches_per_message = max(1, min(fitting, _MOST_BATCHES_PER_MESSAGE))
+        self._transfers = Transfers(plan.device)
+        self._unsettled: tuple[Batches, Fetch] | None = None
         self._recent_means: list[NDArray[Any]] = []
         self._replay = self._own(Link(plan.endpoints.batches, Batches))
         self._broadcast = Broadcast(plan.endpoints.weights)
@@ -80,25 +83,38 @@ class Learner(Role):
             assert isinstance(letter.message, Batches)
             self._learn(letter.message)
             self._demand()
+        else:
+            self._settle()
         return letter is not None
 
     def _learn(self, batches: Batches) -> None:
         settings = self.plan.settings
-        fields = (torch.from_numpy(getattr(batches, name)) for name in Batch._fields)
+        fields = self._transfers.upload(getattr(batches, name) for name in Batch._fields)
         outputs = []
-        for batch in zip(*(field.to(self.plan.device) for field in fields), strict=True):
+        for batch in zip(*fields, strict=True):
             outputs.append(self._step(Batch(*batch)))
             self.updates += 1
             if self.updates % self._target_period == 0:
                 self.update.copy_to_target()
             if self.updates % settings.broadcast_updates == 0:
                 self._publish()
-        results = torch.stack(outputs, dim=1).cpu().numpy()
+        # A GPU's results are read one message late, so that it always has updates queued.
+        self._settle()
+        self._unsettled = batches, self._transfers.download(torch.stack(outputs, dim=1))
+        if self.plan.device == "cpu":
+            self._settle()
+
+    def _settle(self) -> None:
+        """Checks the last message's results, and returns its priorities."""
+        if not self._unsettled:
+            return
+        (batches, fetch), self._unsettled = self._unsettled, None
+        results = fetch()
         if not np.isfinite(results).all():
             raise self._diverged()
         losses, q_values, td_errors = results
         self._recent_means.append(np.array([losses.mean(), q_values.mean(), abs(td_errors).mean()]))
-        if settings.priority_exponent:
+        if self.plan.settings.priority_exponent:
             priorities = Priorities(
                 incarnation=self.incarnation,
                 replay_incarnation=batches.incarnation,
@@ -121,6 +137,7 @@ class Learner(Role):
         )
 
     def _save(self, number: int) -> None:
+        self._settle()
         # The last update's loss was taken before its step, so it does not vouch for the weights.
         if not self.update.is_finite():
             raise self._diverged()

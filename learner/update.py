@@ -14,6 +14,7 @@ from learner.adam import Adam
 from learner.devices import choose_dtype
 from learner.losses import action_values, double_q_targets, huber_losses, weighted_mean
 from learner.networks import QNetwork
+from learner.streams import side_by_side, side_streams
 
 
 class Batch(NamedTuple):
@@ -40,6 +41,7 @@ class Update:
         self.policy = copy.deepcopy(self.online) if settings.averaging_updates else self.online
         """What actors drive with. DQN's greedy choices flicker from update to update, and those
         of an average of the weights do not."""
+        self._side_streams = side_streams(device, 2)
         dtype = choose_dtype(settings.precision, device)
         self._working = self.online
         if dtype != torch.float32:
@@ -55,10 +57,14 @@ class Update:
         state, next_state = zip(
             network.pixels(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
         )
-        with torch.no_grad():
-            next_values = network.advantages(*next_state), self.target(*next_state)
-            targets = double_q_targets(batch.returns, batch.discounts, *next_values)
-        values = action_values(network(*state), batch.actions)
+        q_values, next_selector, next_q_values = side_by_side(
+            self._side_streams,
+            lambda: network(*state),
+            torch.no_grad()(lambda: network.advantages(*next_state)),
+            lambda: self.target(*next_state),
+        )
+        targets = double_q_targets(batch.returns, batch.discounts, next_selector, next_q_values)
+        values = action_values(q_values, batch.actions)
         losses = huber_losses(values, targets)
         loss = weighted_mean(losses, batch.importance)
         gradients = torch.autograd.grad(loss, self._working_weights)
