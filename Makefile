@@ -4,6 +4,7 @@ BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: install train test test-long lint bench bench-bridge rom
+.PHONY: cluster-up cluster-join cluster-down
 
 install: .venv/installed
 
@@ -16,6 +17,20 @@ install: .venv/installed
 
 train: install
 	@$(BIN)/hotlap train $(ARGS)
+
+# The values reach the shell as variables, so spaces and quotes in a path need no care.
+FLAG = $${$(1):+--$(2) "$$$(1)"}
+MACHINE_FLAGS = $(call FLAG,ROM,rom) $(call FLAG,BIZHAWK,bizhawk) $(call FLAG,ACTORS,actors) $(ARGS)
+
+cluster-up: install
+	@$(BIN)/hotlap cluster up $${GAME:+"$$GAME"} $(call FLAG,LISTEN,listen) $(call FLAG,RUN,run) $(MACHINE_FLAGS)
+
+# The code goes by way of the environment, which other users cannot list.
+cluster-join: install
+	@HOTLAP_CODE="$$CODE" CODE= MAKEFLAGS= $(BIN)/hotlap cluster join $(MACHINE_FLAGS)
+
+cluster-down: install
+	@$(BIN)/hotlap cluster down
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)

@@ -17,8 +17,8 @@ def checked(values: Layer, source: object = "Settings") -> Layer:
     return ({"emulator": "bizhawk"} if layer.get("bizhawk") else {}) | layer
 
 
-def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
-    """`endless` drops the game's default length."""
+def chosen_layer(flags: Layer, config: Path | None) -> Layer:
+    """What the user has asked for in so many words: the flags, over the file."""
     stored = checked(read_toml(config.expanduser()), config) if config else {}
     flags = checked(flags)
     if len({layer["recipe"].casefold() for layer in (stored, flags) if "recipe" in layer}) > 1:
@@ -26,7 +26,13 @@ def choose_settings(flags: Layer, config: Path | None = None, endless: bool = Fa
             f"{config} is for the recipe '{stored['recipe']}', and its settings would override "
             f"those of '{flags['recipe']}'. Drop --recipe or --config."
         )
-    chosen = overlay({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}, stored, flags)
+    return overlay(stored, flags)
+
+
+def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
+    """`endless` drops the game's default length."""
+    emulator = {"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}
+    chosen = emulator | chosen_layer(flags, config)
     source = game_source(chosen.get("game", Settings().game))
     defaults = overlay(load_game(source).training, {"steps": None} if endless else {})
     return resolve(defaults, chosen | {"game": source})
@@ -34,5 +40,4 @@ def choose_settings(flags: Layer, config: Path | None = None, endless: bool = Fa
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:
     """False if the replay's size is only the game's default, which may shrink to what fits."""
-    stored = read_toml(config.expanduser()) if config else {}
-    return "replay_capacity" in flags | stored | RECIPES[settings.recipe]
+    return "replay_capacity" in chosen_layer(flags, config) | RECIPES[settings.recipe]

@@ -3,22 +3,20 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter, ValidationError
 from pydantic import ValidationError as SettingsError
 
 from hotlap import api
+from hotlap.cluster.cli import app as cluster_app
+from hotlap.flags import Switch, given, train_flags
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import explain
 
 app = App(name="hotlap", help="Trains agents to drive SNES racing games from pixels.")
-Switch = Annotated[bool, Parameter(negative=())]
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+app.command(cluster_app)
 
 
 @app.command
@@ -37,8 +35,7 @@ def train(
         run: A new folder for the results. The default is under ./runs.
         config: A TOML file of settings, such as another run's settings.toml. Flags override it.
     """
-    flags = settings.model_dump(exclude_unset=True) if settings else {}
-    api.train(run=run, config=config, **flags | _given(game=game))
+    api.train(run=run, config=config, **train_flags(game, settings))
 
 
 @app.command
@@ -74,9 +71,9 @@ def resume(
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The ROM, if it has moved.
     """
-    changes = _given(steps=steps, minutes=minutes, actors=actors, serial=serial, ray=ray)
-    changes |= _given(replay_capacity=replay_capacity, learning_rate=learning_rate, device=device)
-    api.resume(run, **changes, **_given(emulator=emulator, bizhawk=bizhawk, rom=rom))
+    changes = given(steps=steps, minutes=minutes, actors=actors, serial=serial, ray=ray)
+    changes |= given(replay_capacity=replay_capacity, learning_rate=learning_rate, device=device)
+    api.resume(run, **changes, **given(emulator=emulator, bizhawk=bizhawk, rom=rom))
 
 
 @app.command(name="eval")
@@ -106,7 +103,7 @@ def evaluate(
         rom: The ROM, if it has moved.
         as_json: Print every race as JSON, in place of the table.
     """
-    settings = _given(emulator=emulator, bizhawk=bizhawk, rom=rom)
+    settings = given(emulator=emulator, bizhawk=bizhawk, rom=rom)
     races = api.evaluate(
         run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
     )
@@ -146,7 +143,7 @@ def check(
     from hotlap import check_command
     from hotlap.choosing import choose_settings
 
-    flags = _given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
+    flags = given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
     settings = choose_settings(flags | {"any_rom": any_rom})
     if watch:
         check_command.watch(settings)

@@ -19,11 +19,16 @@ SILENCE_SECONDS = 300.0
 _LONGEST_TURN_SECONDS = 1.0
 
 
+def machine_of(role_name: str) -> str:
+    return role_name.partition("@")[2] or HEAD
+
+
 @dataclass
 class Member:
     machine: str
     heard_at: float
     faults: CrashLoop
+    restarts: int
     status: Status | None = None
     """The newest of its present life."""
 
@@ -48,8 +53,8 @@ class Crew:
         """Stands still while this process does, so that its own pause is nobody else's silence."""
         self._checked_at = time.monotonic()
 
-    def _start(self, name: str, machine: str, faults: CrashLoop) -> None:
-        self.members[name] = Member(machine, self.seconds, faults)
+    def _start(self, name: str, machine: str, faults: CrashLoop, restarts: int = 0) -> None:
+        self.members[name] = Member(machine, self.seconds, faults, restarts)
         self._launcher.start(name, self.machines[machine].node)
 
     def _stop(self, name: str) -> None:
@@ -74,6 +79,10 @@ class Crew:
             name = f"actor-{index}{suffix}"
             self._start(name, machine, CrashLoop(name))
         known.actors = actors
+
+    def dismiss(self, machine: str) -> None:
+        self.staff(machine, self.machines[machine].node, 0)
+        del self.machines[machine]
 
     def hear(self, status: Status) -> bool:
         """False if nobody of that name should be running."""
@@ -132,4 +141,4 @@ class Crew:
             return
         say(f"{name} died and was replaced.")
         self._stop(name)
-        self._start(name, member.machine, member.faults)
+        self._start(name, member.machine, member.faults, member.restarts + 1)

@@ -39,6 +39,11 @@ def available_bytes() -> int:
     return available
 
 
+def actors_alone(settings: Settings) -> int:
+    """How many a machine with no learner can run: one a core, as far as half its memory goes."""
+    return max(1, min(usable_cores(), available_bytes() // 2 // _ACTOR_BYTES[settings.emulator]))
+
+
 def fit_replay(
     settings: Settings, architecture: Architecture, actors: int, may_shrink: bool = False
 ) -> int:

@@ -9,9 +9,9 @@ from hotlap_core.messages import ActorStatus, LearnerStatus, ReplayStatus, Statu
 from hotlap_core.records import Episode, Record
 
 _RECENT_EPISODES = 20
-_ROLES = ("actors", "replay", "learner")
+ROLES = ("actors", "replay", "learner")
 LEARNER_READINGS = ("loss", "q_value", "td_error", "gradient_norm")
-_READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in _ROLES))
+_READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in ROLES))
 
 
 class Metrics(Record):
@@ -89,5 +89,5 @@ class Meter:
             **means,
             replay_transitions=status.transitions,
             weights_lag_updates=status.weights_lag_updates,
-            bottleneck=max(_ROLES, key=lambda role: means[f"{role}_busy"] or 0.0),
+            bottleneck=max(ROLES, key=lambda role: means[f"{role}_busy"] or 0.0),
         )

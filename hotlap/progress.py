@@ -30,8 +30,8 @@ def _reader_may_be_gone() -> Iterator[None]:
 
 
 @_reader_may_be_gone()
-def say(text: str) -> None:
-    print(text, flush=True)
+def say(text: str, end: str = "\n") -> None:
+    print(text, end=end, flush=True)
 
 
 def seconds_left(metrics: Metrics, settings: Settings) -> float:
@@ -66,12 +66,13 @@ class Progress:
             f"score {score}  finish rate {metrics.finish_rate or 0:.0%}  "
             f"bottleneck: {metrics.bottleneck}"
         )
+        due = metrics.seconds - self._printed_at >= _PLAIN_LINE_SECONDS
         if self._live:
             shares = [metrics.env_steps / (settings.steps or math.inf)]
             shares.append(metrics.seconds / 60 / (settings.minutes or math.inf))
             bar = ProgressBar(total=1, completed=max(shares), width=72)
             self._live.update(Group(Text(speed), Text(result), bar), refresh=True)
-        elif last or metrics.seconds - self._printed_at >= _PLAIN_LINE_SECONDS:
+        elif last or (metrics.env_steps and due):
             print(f"{speed}  {result}", flush=True)
             self._printed_at = metrics.seconds
 

@@ -47,10 +47,14 @@ def write_atomically(path: Path, text: str) -> None:
     draft.replace(path)
 
 
+def holds_run(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).exists()
+
+
 def refuse_used(folder: Path | None) -> None:
     if not folder or not folder.is_dir():
         return
-    if (folder / SETTINGS_FILE).exists():
+    if holds_run(folder):
         raise UserError(
             f"{folder} already holds a run. Continue it with `hotlap resume {folder}`, "
             "or choose another --run."

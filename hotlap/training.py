@@ -1,6 +1,7 @@
 """Carries out a job: starts the roles, supervises them, and runs the closing races."""
 
 import contextlib
+import shlex
 from pathlib import Path
 from typing import Protocol
 
@@ -109,10 +110,11 @@ def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
 
             supervisor.add_to_last_checkpoint(race_latest(settings, checkpoints))
         stopped = interrupted()
-    return _conclude(job, supervisor.summary, stopped)
+    resuming = "hotlap cluster up --run" if cluster else "hotlap resume"
+    return _conclude(job, supervisor.summary, stopped, resuming)
 
 
-def _conclude(job: Job, summary: Summary | None, stopped: bool) -> Summary:
+def _conclude(job: Job, summary: Summary | None, stopped: bool, resuming: str) -> Summary:
     from hotlap.evaluation import evaluate, print_races
     from hotlap.report import write_report
 
@@ -120,7 +122,7 @@ def _conclude(job: Job, summary: Summary | None, stopped: bool) -> Summary:
     write_report(run)
     if stopped or not summary:
         saved = f"Saved at {summary.env_steps:,} steps" if summary else "Stopped while starting"
-        say(f"{saved}. Continue with: hotlap resume {run}")
+        say(f"{saved}. Continue with: {resuming} {shlex.quote(str(run))}")
         raise KeyboardInterrupt
     say(
         f"Played {summary.env_steps:,} steps and made {summary.updates:,} updates in "

@@ -8,11 +8,13 @@ import math
 import time
 
 from hotlap_core.layouts import weights_fit
-from hotlap_core.links import Endpoint, Link
+from hotlap_core.links import Endpoint, Link, wait_for_any
 from hotlap_core.messages import Weights, WeightsWanted
 from hotlap_core.records import Architecture
 
 _ASK_AGAIN_SECONDS = 1.0
+# A GPU makes dozens of versions a second, which would fill a link that also carries credit.
+_RELAY_PAUSE_SECONDS = 0.25
 _REMEMBERED_SUBSCRIBERS = 4096
 
 
@@ -72,3 +74,21 @@ class Subscription:
             # Whoever holds the request may be gone.
             self._ask_at = time.monotonic() + _ASK_AGAIN_SECONDS
         return new
+
+
+class Relay:
+    """Fetches each version once for all the actors of a machine."""
+
+    def __init__(self, learner: Endpoint, actors: Endpoint, architecture: Architecture) -> None:
+        self._subscription = Subscription(learner, architecture, _RELAY_PAUSE_SECONDS)
+        self._broadcast = Broadcast(actors)
+
+    def tick(self, wait_seconds: float) -> None:
+        if weights := self._subscription.poll():
+            self._broadcast.publish(weights)
+        self._broadcast.answer_requests()
+        wait_for_any(wait_seconds, self._subscription.link, self._broadcast.link)
+
+    def close(self) -> None:
+        self._subscription.link.close()
+        self._broadcast.link.close()

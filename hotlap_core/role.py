@@ -28,9 +28,10 @@ class Plan(Record):
     snapshot: Snapshot | None = None
     """The state to resume from."""
     actors: int = 1
-    """On the learner's machine, at the start."""
+    """On this machine, at the start."""
     device: str = "cpu"
     learner_threads: int = 1
+    niceness: int = 0
 
 
 class Role(ABC):

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from hotlap_core.errors import UserError
 
+MOST_ACTORS = 1024
+"""On one machine."""
 Count = Annotated[int, Field(ge=1, le=10**12)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,7 +34,7 @@ class Settings(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds the weights, exploration and draws. Only a serial run repeats exactly."""
 
-    actors: Annotated[int, Field(ge=1, le=1024)] | None = None
+    actors: Annotated[int, Field(ge=1, le=MOST_ACTORS)] | None = None
     """Emulators to run. The default is one for each core left after the learner."""
     serial: bool = False
     """Run every role in lockstep in this process, with one actor."""

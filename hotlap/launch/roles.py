@@ -59,6 +59,7 @@ def make_role(plan: Plan, name: str) -> Role:
 
 def serve(plan: Plan, name: str) -> NoReturn:
     """Runs a role that has its process to itself."""
+    os.nice(plan.niceness)
     if name == "learner":
         import torch
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import ipaddress
 import json
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +14,16 @@ import psutil
 
 HOTLAP = str(Path(sys.executable).with_name("hotlap"))
 QUICK = ["--warmup-steps", "200", "--evaluation-share", "0"]
+NETWORK_TRACE = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0"]
+NETWORK_TRACE += ["-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-o"]
+
+
+def traced_addresses(trace, calls):
+    """Those in the system calls whose names begin with the pattern."""
+    text = "\n".join(re.findall(rf"^\d+ +(?:<... )?(?:{calls}).*", trace.read_text(), re.MULTILINE))
+    assert "htons(53)" not in text  # a resolver on loopback would pass the question on
+    found = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', text))
+    return {ipaddress.ip_address(each.removeprefix("::ffff:")) for each in found}
 
 
 def wait_for(condition, seconds=120):

@@ -1,0 +1,24 @@
+FROM debian:bookworm-20250520-slim
+
+# From mono-complete on, these are what BizHawk needs. BizHawk itself and ROMs are mounted.
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates python3-venv \
+      mono-complete xvfb libopenal1 liblua5.4-0 lsb-release procps \
+ && rm -rf /var/lib/apt/lists/*
+
+# The dependencies come first, so that a change to the source does not download them again.
+COPY pyproject.toml constraints.txt /source/
+RUN python3 -m venv /opt/hotlap \
+ && python3 -c "import tomllib; print(*tomllib.load(open('/source/pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > /source/requirements.txt \
+ && /opt/hotlap/bin/pip install --no-cache-dir --constraint /source/constraints.txt --requirement /source/requirements.txt
+COPY . /source/
+RUN /opt/hotlap/bin/pip install --no-cache-dir --no-deps /source && rm -rf /source
+
+# A new volume takes the owner of the folder that it is mounted on.
+RUN useradd --create-home --uid 1000 hotlap \
+ && install -d -o hotlap -g hotlap -m 700 /state /state/monitoring /runs
+
+USER 1000:1000
+ENV PATH=/opt/hotlap/bin:$PATH HOME=/home/hotlap HOTLAP_HOME=/state
+WORKDIR /runs
+CMD ["hotlap", "--help"]

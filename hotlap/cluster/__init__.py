@@ -1,0 +1,1 @@
+"""A run in the background, with dashboards, and with actors on other machines."""

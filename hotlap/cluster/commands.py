@@ -1,0 +1,150 @@
+"""Starting, watching and stopping this machine's supervisor."""
+
+import contextlib
+import getpass
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import psutil
+
+from hotlap.cluster.addresses import LOOPBACK
+from hotlap.cluster.daemon import supervise
+from hotlap.cluster.state import HeadOrder, Kind, Outcome, Scale, State, Unfinished, WorkerOrder
+from hotlap.cluster.status import ClusterStatus
+from hotlap.progress import say
+from hotlap_core.errors import RunError, UserError
+
+_START_SECONDS = 1200.0
+"""Long enough to load a large replay, and for Docker to download two images."""
+_STOP_SECONDS = 660.0
+_KILL_SECONDS = 30.0
+_POLL_SECONDS = 0.1
+_STOPPERS = {"head": "down", "worker": "leave"}
+_TITLES = {"ray": "Ray", "grafana": "Grafana", "prometheus": "Prometheus", "metrics": "Metrics"}
+
+
+def read_status(state: State) -> ClusterStatus:
+    if state.supervisor():
+        return state.read(ClusterStatus) or ClusterStatus(phase="starting")
+    outcome, unfinished = state.read(Outcome), state.read(Unfinished)
+    notes = [outcome.message] if outcome and outcome.message else []
+    if unfinished:
+        notes.append(f"{unfinished.run} was cut short. `hotlap cluster up` resumes it.")
+    return ClusterStatus(phase="down", notes=notes)
+
+
+def _raise_for(outcome: Outcome | None, state: State) -> None:
+    if not outcome:
+        raise RunError(f"The supervisor died. See {state.log}.")
+    if outcome.exit_status:
+        raise (UserError if outcome.exit_status == 2 else RunError)(outcome.message)
+
+
+def _follow(state: State, from_byte: int, until: Callable[[], bool], seconds: float) -> bool:
+    """Prints the supervisor's log as it grows. False if the time runs out."""
+    deadline = time.monotonic() + seconds
+    with state.log.open("a+", encoding="utf-8", errors="replace") as log:
+        log.seek(from_byte)
+        while True:
+            done = until()
+            if text := log.read():
+                say(text, end="")
+            if done or time.monotonic() > deadline:
+                return done
+            time.sleep(_POLL_SECONDS)
+
+
+def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> bool:
+    """Returns once steps flow, or once the run has ended. False if it was running already."""
+    kind: Kind = "head" if isinstance(order, HeadOrder) else "worker"
+    with state.locked():
+        if (running := state.kind) and (running != kind or foreground):
+            raise UserError(
+                f"This machine is a {running} already. Run `hotlap cluster {_STOPPERS[running]}`."
+            )
+        if not running:
+            state.remove(HeadOrder, WorkerOrder, Scale, Outcome, ClusterStatus)
+            state.write(order)
+            state.adopt(kind, os.getpid() if foreground else _spawn(state))
+    if foreground:
+        _raise_for(supervise(state), state)
+        return True
+
+    def settled() -> bool:
+        status = read_status(state)
+        return status.phase == "down" or (status.phase != "starting" and status.monitoring_settled)
+
+    try:
+        if not _follow(state, state.log.stat().st_size if running else 0, settled, _START_SECONDS):
+            raise RunError(f"No steps flow yet, but the supervisor keeps trying. See {state.log}.")
+    except KeyboardInterrupt:
+        say(f"\nIt goes on starting. `hotlap cluster {_STOPPERS[kind]}` stops it.")
+        sys.exit(130)
+    if not state.supervisor():
+        _raise_for(state.read(Outcome), state)
+    return not running
+
+
+def _spawn(state: State) -> int:
+    with state.log.open("wb") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "hotlap.cluster.daemon"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ).pid
+
+
+def _is_gone(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def stop(state: State) -> None:
+    """Signals the supervisor alone. Only if it hangs are it and its own descendants killed."""
+    with state.locked():
+        if not (supervisor := state.supervisor()):
+            say("Nothing is running on this machine.")
+            state.remove(Unfinished, Outcome, WorkerOrder)
+            return
+        kind, ours = state.kind, [supervisor, *supervisor.children(recursive=True)]
+        state.log.touch()
+        from_byte = state.log.stat().st_size
+        supervisor.terminate()
+        in_time = _follow(state, from_byte, lambda: _is_gone(supervisor), _STOP_SECONDS)
+        for process in ours:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()  # psutil checks the start time too
+        _follow(state, state.log.stat().st_size, lambda: all(map(_is_gone, ours)), _KILL_SECONDS)
+        outcome = state.read(Outcome)
+        state.remove(Unfinished, WorkerOrder)
+    if not in_time:
+        raise RunError("The supervisor did not stop, and was killed. The last checkpoint stands.")
+    if outcome:
+        _raise_for(outcome, state)
+    say("The cluster is down." if kind == "head" else "This machine has left the cluster.")
+
+
+def print_addresses(state: State, status: ClusterStatus) -> None:
+    urls = {name: status.urls[name] for name in _TITLES if name in status.urls}
+    for name, url in urls.items():
+        hint = "  (`hotlap cluster token` prints the token that it asks for)" * (name == "ray")
+        say(f"  {_TITLES[name]:<11} {url}{hint}")
+    for note in status.notes:
+        say(note)
+    order = state.read(HeadOrder)
+    assert order
+    places = [urlsplit(url) for name, url in urls.items() if name != "metrics"]
+    forwards = " ".join(f"-L {place.port}:{place.netloc}" for place in places)
+    host = (order.listen or LOOPBACK).partition(":")[0].replace(LOOPBACK, socket.gethostname())
+    say(f"To see them from another machine:\n  ssh -N {forwards} {getpass.getuser()}@{host}")
+    if order.listen:
+        code = (state.folder / "join-code").read_text(encoding="utf-8")
+        say(f"To add a workstation (keep this line secret):\n  make cluster-join CODE={code}")

@@ -1,0 +1,76 @@
+"""A worker's first words with the head, which check the versions and both ways of the network."""
+
+import contextlib
+import socket
+import time
+from typing import TypeVar
+
+from hotlap.cluster.addresses import free_port
+from hotlap.cluster.protocol import Greeting, Probe, Refusal, Welcome, versions
+from hotlap_core.errors import UserError
+from hotlap_core.links import Door, Endpoint, Link, wait_for_any
+from hotlap_core.messages import Message
+
+_CONNECT_SECONDS = 5.0
+_ANSWER_SECONDS = 15.0
+
+Awaited = TypeVar("Awaited", bound=Message)
+
+
+def _own_address_towards(host: str, port: int) -> str:
+    """Ray would take the default route's, which is wrong beside a VPN or a second card."""
+    try:
+        with socket.socket(socket.AF_INET) as connection:
+            connection.settimeout(_CONNECT_SECONDS)
+            connection.connect((host, port))
+            address: str = connection.getsockname()[0]
+            return address
+    except OSError as error:
+        raise UserError(
+            f"Cannot reach the head at {host}:{port}: {error.strerror or 'no answer'}. Check that "
+            "it is up with --listen, and that its firewall admits this machine."
+        ) from None
+
+
+def _await(link: Link, kind: type[Awaited], failure: str) -> Awaited:
+    deadline = time.monotonic() + _ANSWER_SECONDS
+    while (seconds := deadline - time.monotonic()) > 0:
+        wait_for_any(seconds, link)
+        for letter in link.receive():
+            if isinstance(letter.message, Refusal):
+                raise UserError(letter.message.reason)
+            if isinstance(letter.message, kind):
+                return letter.message
+    raise UserError(failure)
+
+
+def greet(gate: Door) -> tuple[Welcome, str]:
+    """Returns the head's welcome, and the address by which it reaches this machine."""
+    address = _own_address_towards(gate.host, gate.port)
+    back = Door(host=address, port=free_port(address), secret=gate.secret)
+    with (
+        contextlib.closing(Link(Endpoint(door=back), Probe, listen=True)) as probe,
+        contextlib.closing(Link(Endpoint(door=gate), Welcome, Refusal)) as link,
+    ):
+        link.send(
+            Greeting(incarnation=0, versions=versions(), address=address, probe_port=back.port)
+        )
+        welcome = _await(
+            link,
+            Welcome,
+            f"{gate.host}:{gate.port} does not accept this code. `hotlap cluster up` on the head "
+            "prints the right one.",
+        )
+        _await(
+            probe,
+            Probe,
+            f"The head cannot connect back to this machine at {address}, and Ray needs to. Admit "
+            "the head in this machine's firewall, and put no NAT between the two.",
+        )
+    return welcome, address
+
+
+def check_ports(welcome: Welcome) -> None:
+    """Call it once the head is training, since its roles open these as they start."""
+    for port in (welcome.ray_port, *(door.port for door in welcome.doors.values())):
+        _own_address_towards(welcome.ray_address, port)

@@ -1,0 +1,99 @@
+"""The head's view of the last few seconds, from which the status is drawn."""
+
+from collections import defaultdict, deque
+from statistics import fmean
+
+from hotlap.cluster.gate import Visitor
+from hotlap.cluster.status import ActorLine, ClusterStatus, MachineLine, advise
+from hotlap.crew import Crew, Member
+from hotlap.metrics import ROLES, Metrics
+from hotlap.supervisor import News
+from hotlap_core.messages import ActorStatus, ReplayStatus
+from hotlap_core.records import Counters
+
+_RECENT_HEARTBEATS = 20
+_RECENT_ROWS = 5
+_SILENT_SECONDS = 5.0
+
+
+class Overview:
+    def __init__(self, run: str, address: str, replay_ratio: float) -> None:
+        self._run, self._address, self._replay_ratio = run, address, replay_ratio
+        self._rows: deque[Metrics] = deque(maxlen=_RECENT_ROWS)
+        self._counters = Counters()
+        self._flowing = False
+        self._beats: defaultdict[int, deque[tuple[float, int]]] = defaultdict(
+            lambda: deque(maxlen=_RECENT_HEARTBEATS)
+        )
+        """By incarnation: the time, and the steps played by then."""
+
+    def note(self, news: News, seconds: float) -> None:
+        match news:
+            case ActorStatus():
+                self._beats[news.incarnation].append((seconds, news.steps_played))
+            case ReplayStatus():
+                self._counters = news.counters
+            case Metrics():
+                self._rows.append(news)
+                self._flowing |= news.steps_per_second > 0
+
+    def _actor(self, member: Member, seconds: float) -> ActorLine | None:
+        status = member.status
+        if not isinstance(status, ActorStatus):
+            return None
+        since, steps_then = self._beats[status.incarnation][0]
+        return ActorLine(
+            name=status.name,
+            steps_played=status.steps_played,
+            steps_per_second=round((status.steps_played - steps_then) / max(seconds - since, 1), 1),
+            restarts=member.restarts + status.emulators_lost,
+        )
+
+    def _machines(self, crew: Crew, visitors: list[Visitor]) -> list[MachineLine]:
+        lines = {
+            name: MachineLine(
+                name=name,
+                address=self._address,
+                state="up",
+                wanted_actors=machine.actors,
+                actors=[],
+                restarts=machine.restarts,
+                problem=machine.problem,
+            )
+            for name, machine in crew.machines.items()
+        }
+        for visitor in visitors:
+            line, presence = lines[visitor.name], visitor.presence
+            line.address, line.wanted_actors = presence.address, presence.actors
+            line.problem = line.problem or presence.problem
+            if crew.seconds - visitor.heard_at > _SILENT_SECONDS:
+                line.state = "lost" if visitor.lost else "silent"
+            elif line.problem:
+                line.state = "set aside"
+        for _, member in sorted(crew.members.items(), key=lambda item: (len(item[0]), item[0])):
+            if actor := self._actor(member, crew.seconds):
+                lines[member.machine].actors.append(actor)
+        return list(lines.values())
+
+    def status(self, crew: Crew, visitors: list[Visitor]) -> ClusterStatus:
+        alive = {member.status.incarnation for member in crew.members.values() if member.status}
+        for incarnation in self._beats.keys() - alive:
+            del self._beats[incarnation]
+        machines = self._machines(crew, visitors)
+        status = ClusterStatus(
+            phase="training" if self._flowing else "starting",
+            run=self._run,
+            env_steps=self._counters.env_steps,
+            updates=self._counters.updates,
+            actors=sum(len(machine.actors) for machine in machines),
+            machines=machines,
+        )
+        if self._flowing:
+            status.steps_per_second = self._mean("steps_per_second")
+            status.updates_per_second = self._mean("updates_per_second")
+            status.bottleneck = max(ROLES, key=lambda role: self._mean(f"{role}_busy"))
+            status.advice = advise(status.bottleneck, self._mean("actors_busy"), self._replay_ratio)
+        return status
+
+    def _mean(self, column: str) -> float:
+        return round(fmean(getattr(row, column) or 0.0 for row in self._rows), 3)

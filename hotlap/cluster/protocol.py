@@ -1,0 +1,90 @@
+"""What a worker machine and the head say to each other at the gate."""
+
+import hashlib
+import platform
+from importlib.metadata import version
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from hotlap.cluster.status import ClusterStatus
+from hotlap_core.links import Door
+from hotlap_core.messages import Array, Message
+from hotlap_core.records import Architecture, FileName, Name
+from hotlap_core.settings import MOST_ACTORS, Settings
+
+PRESENCE_SECONDS = 1.0
+ABSENCE_SECONDS = 30.0
+"""After this much silence the head and a worker each give the other up, and start afresh later."""
+
+Address = Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Label = Annotated[str, Field(pattern=r"^[0-9a-z]{1,32}$")]
+
+
+def versions() -> dict[str, str]:
+    """What must be equal on every machine. Hotlap's covers its source, since clones change."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    for package in ("actors", "emulator_lua", "hotlap", "hotlap_core"):
+        for path in sorted((root / package).rglob("[!.]*")):
+            if path.suffix in (".py", ".lua"):
+                digest.update(path.read_bytes())
+    return {
+        "Python": ".".join(platform.python_version_tuple()[:2]),
+        "Ray": version("ray"),
+        "Hotlap": f"{version('hotlap')}+{digest.hexdigest()[:8]}",
+    }
+
+
+class Greeting(Message):
+    """Worker to head. It and Refusal must never change, so that any two versions can compare."""
+
+    versions: dict[str, str]
+    address: Address
+    probe_port: Port
+
+
+class Refusal(Message):
+    reason: str
+
+
+class Probe(Message):
+    """Head to worker, over a connection that the head makes. Ray needs that direction too."""
+
+
+class Welcome(Message):
+    """Head to worker. Its secrets last only as long as this head, so no stray actor gets in."""
+
+    settings: Settings
+    architecture: Architecture
+    game: str
+    """As a game file, which names the ROM by its hash alone."""
+    states: dict[FileName, Array]
+    doors: dict[str, Door]
+    ray_address: Address
+    ray_port: Port
+    ray_token: str = Field(repr=False)
+
+
+class Presence(Message):
+    """Worker to head, every second. The incarnation is that of the head that welcomed it."""
+
+    machine_id: Label
+    host_name: Name
+    address: Address
+    node: Label
+    """The label of its Ray node."""
+    metrics_port: Port
+    actors: Annotated[int, Field(ge=0, le=MOST_ACTORS)]
+    problem: Annotated[str, Field(max_length=2000)] | None = None
+    leaving: bool = False
+
+
+class Report(Message):
+    """The head's answer to a presence."""
+
+    name: str
+    """What the head calls this machine."""
+    status: ClusterStatus

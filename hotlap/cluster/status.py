@@ -1,0 +1,93 @@
+"""What `hotlap cluster status` shows."""
+
+from typing import Literal
+
+from pydantic import Field
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hotlap_core.records import Record
+
+# Below this the actors wait for credit so often that one more would only wait too.
+_SATURATED_SHARE = 0.8
+
+
+class ActorLine(Record):
+    name: str
+    steps_played: int
+    steps_per_second: float
+    restarts: int
+    """Of the actor and of its emulator."""
+
+
+class MachineLine(Record):
+    name: str
+    address: str
+    state: Literal["up", "silent", "lost", "set aside"]
+    wanted_actors: int
+    actors: list[ActorLine]
+    """Those that have started."""
+    restarts: dict[str, int]
+    problem: str | None
+
+
+class ClusterStatus(Record):
+    phase: Literal["down", "starting", "training", "waiting for the head"]
+    run: str | None = None
+    env_steps: int = 0
+    updates: int = 0
+    actors: int = 0
+    steps_per_second: float = 0.0
+    updates_per_second: float = 0.0
+    bottleneck: str | None = None
+    advice: str | None = None
+    machines: list[MachineLine] = Field(default_factory=list)
+    urls: dict[str, str] = Field(default_factory=dict)
+    """On the head."""
+    monitoring_settled: bool = True
+    notes: list[str] = Field(default_factory=list)
+
+
+def advise(bottleneck: str, actors_busy: float, replay_ratio: float) -> str:
+    if bottleneck == "actors" or actors_busy >= _SATURATED_SHARE:
+        return "More actors would help, if they have cores of their own."
+    return (
+        f"More actors cannot help at --replay-ratio {replay_ratio:g}: they wait "
+        f"{1 - actors_busy:.0%} of the time. A run with a lower --replay-ratio would use them."
+    )
+
+
+def _machines_table(machines: list[MachineLine]) -> Table:
+    table = Table("Machine", "Address", "State", box=box.SIMPLE_HEAD)
+    for heading in ("Actors", "Steps/s", "Restarts"):
+        table.add_column(heading, justify="right")
+    for machine in machines:
+        table.add_row(
+            machine.name,
+            machine.address,
+            machine.state,
+            f"{len(machine.actors)}/{machine.wanted_actors}",
+            f"{sum(actor.steps_per_second for actor in machine.actors):,.0f}",
+            str(sum(machine.restarts.values())),
+        )
+        for actor in machine.actors:
+            rate = f"{actor.steps_per_second:,.0f}"
+            table.add_row(f"  {actor.name}", "", "", "", rate, str(actor.restarts), style="dim")
+    return table
+
+
+def print_status(status: ClusterStatus) -> None:
+    if status.phase != "training":
+        print(f"This machine is {status.phase}.")
+    else:
+        print(
+            f"{status.run}: {status.env_steps:,} steps, {status.steps_per_second:,.0f} steps/s, "
+            f"{status.updates_per_second:,.0f} updates/s"
+        )
+        Console(markup=False).print(_machines_table(status.machines))
+        if status.bottleneck:
+            print(f"Bottleneck: {status.bottleneck}. {status.advice}")
+    problems = [f"{each.name}: {each.problem}" for each in status.machines if each.problem]
+    for line in (*problems, *status.notes):
+        print(line)

@@ -1,0 +1,157 @@
+"""Machines for the cluster commands to run on: this one, or network namespaces on a switch."""
+
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from tests.hotlap.commands import HOTLAP, is_alive, wait_for
+
+ROOT = Path(__file__).parents[3]
+
+
+class Host:
+    """It has a state folder of its own, which also marks its processes."""
+
+    def __init__(self, folder):
+        folder.mkdir()
+        self.folder, self.prefix = folder, []
+        self.chunk_log = folder / "chunks.log"
+        self.environment = os.environ | {
+            "HOTLAP_HOME": str(folder / "state"),
+            "HOTLAP_CHUNK_LOG": str(self.chunk_log),
+            "DOCKER_HOST": f"unix://{folder}/no-engine",
+        }
+
+    def run(self, *command, status=0):
+        result = subprocess.run(
+            [*self.prefix, *map(str, command)],
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=280,
+        )
+        assert status in (None, result.returncode), result.stdout
+        assert "Traceback" not in result.stdout
+        return result.stdout
+
+    def cluster(self, *arguments, status=0):
+        return self.run(HOTLAP, "cluster", *arguments, status=status)
+
+    def make(self, target, status=0, **variables):
+        assignments = [f"{name}={value}" for name, value in variables.items()]
+        # The tests already run from the installation that this target would make.
+        installed = ["-o", "install", f"BIN={Path(HOTLAP).parent}"]
+        return self.run("make", "-s", "-C", ROOT, *installed, target, *assignments, status=status)
+
+    def status(self):
+        return json.loads(self.cluster("status", "--json", status=None))
+
+    def last_status(self):
+        """What the command would read, without the second that it takes to start."""
+        path = self.folder / "state/ClusterStatus.json"
+        return json.loads(path.read_text()) if path.exists() else {"machines": [], "env_steps": 0}
+
+    def actors(self):
+        machines = self.last_status()["machines"]
+        return {actor["name"]: actor for machine in machines for actor in machine["actors"]}
+
+    def wait_for_steps(self, name, steps=100, seconds=180):
+        """Until the named actor has played so many more, in one life."""
+        least = {}
+
+        def played_enough():
+            if not (actor := self.actors().get(name)):
+                return False
+            least[name] = min(least.get(name, actor["steps_played"]), actor["steps_played"])
+            return actor["steps_played"] >= least[name] + steps
+
+        wait_for(played_enough, seconds)
+
+    def log(self):
+        return (self.folder / "state/supervisor.log").read_text()
+
+    def processes(self):
+        marked = set()
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("HOTLAP_HOME") == self.environment["HOTLAP_HOME"]:
+                    # Ray's processes overwrite their environment with their titles.
+                    marked |= {process, *process.children(recursive=True)}
+        return list(filter(is_alive, marked))
+
+    def kill_everything(self):
+        victims = self.processes()
+        for signal in (psutil.Process.suspend, psutil.Process.kill):  # so that none can tidy up
+            for process in victims:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    signal(process)
+        wait_for(lambda: not any(map(is_alive, victims)))
+
+    close = kill_everything
+
+
+def _ip(*arguments):
+    subprocess.run(["ip", *arguments], check=True, timeout=30)
+
+
+class Switch:
+    """A LAN with a default route that leads nowhere. Ray behaves differently when it has them."""
+
+    def __init__(self, stack, folder):
+        self._stack, self._folder = stack, folder
+        self._tag = f"hotlap-{secrets.token_hex(4)}"
+        self._namespace = self._add_namespace("switch")
+        _ip("-n", self._namespace, "link", "add", "lan", "up", "type", "bridge")
+        self.addresses = []
+
+    def _add_namespace(self, name):
+        namespace = f"{self._tag}-{name}"
+        _ip("netns", "add", namespace)
+        self._stack.callback(_ip, "netns", "delete", namespace)
+        return namespace
+
+    def add_host(self, name):
+        host, namespace = Host(self._folder / name), self._add_namespace(name)
+        self._stack.callback(host.close)
+        host.name, host.address = name, f"192.0.2.{len(self.addresses) + 10}"
+        self.addresses.append(host.address)
+        _ip("-n", namespace, "link", "add", "eth0", "type", "veth", "peer", "name", f"to-{name}",
+            "netns", self._namespace)  # fmt: skip
+        _ip("-n", namespace, "address", "add", f"{host.address}/24", "dev", "eth0")
+        for device in ("lo", "eth0"):
+            _ip("-n", namespace, "link", "set", device, "up")
+        _ip("-n", namespace, "route", "add", "default", "via", "192.0.2.1")
+        self.plug(host)
+        hosts = host.folder / "hosts"
+        hosts.write_text(f"127.0.0.1 localhost\n127.0.1.1 {name}\n")  # as Debian writes it
+        become = f'hostname {name} && mount --bind "$0" /etc/hosts && exec "$@"'
+        host.prefix = [
+            "ip",
+            "netns",
+            "exec",
+            namespace,
+            "unshare",
+            "--uts",
+            "sh",
+            "-c",
+            become,
+            hosts,
+        ]
+        return host
+
+    def plug(self, host):
+        _ip("-n", self._namespace, "link", "set", f"to-{host.name}", "up", "master", "lan")
+
+    def cut(self, host):
+        """Packets vanish, and neither end is told."""
+        _ip("-n", self._namespace, "link", "set", f"to-{host.name}", "nomaster")
+
+
+def code_in(output):
+    return output.split("make cluster-join CODE=")[1].split()[0]

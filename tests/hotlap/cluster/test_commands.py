@@ -1,0 +1,103 @@
+import os
+import urllib.request
+
+import psutil
+import pytest
+
+from hotlap.cluster.addresses import free_port, read_code, write_code
+from hotlap.cluster.state import Identity, State
+from hotlap.run_folder import read_settings
+from hotlap_core.keys import new_secret
+from hotlap_core.links import Door
+from tests.hotlap.cluster.hosts import code_in
+from tests.hotlap.commands import QUICK, assert_tables_are_whole, summary_of, wait_for
+from tests.support import ROM
+
+
+def assert_secrets_are_kept(hosts, run, code):
+    state = hosts[0].folder / "state"
+    secrets = [read_code(code).secret, hosts[0].cluster("token").strip()]
+    logs = [log for host in hosts for log in host.folder.rglob("*.log")]
+    texts = [path.read_bytes() for path in (*logs, *run.glob("*.*"))]
+    texts += [" ".join(each.cmdline()).encode() for host in hosts for each in host.processes()]
+    assert not [secret for secret in secrets for text in texts if secret.encode() in text]
+    assert (state / "cluster-secret").stat().st_mode & 0o077 == 0
+
+
+def test_a_cluster_from_up_to_down(new_host, tmp_path):
+    head, worker, run = new_host("head"), new_host("worker"), tmp_path / "my 'rún'"
+    listen = f"127.0.0.1:{free_port('127.0.0.1', 27870)}"
+    up = {"LISTEN": listen, "RUN": run, "ACTORS": 1, "ARGS": " ".join([*QUICK, "--no-monitoring"])}
+    output = head.make("cluster-up", GAME="Racer", **up)
+    status, code = head.status(), code_in(output)
+    assert (status["actors"], status["env_steps"] > 0) == (1, True)
+    assert status["urls"]["ray"] in output
+    assert output.count("ssh ") == 1
+    with urllib.request.urlopen(status["urls"]["metrics"], timeout=30) as metrics:
+        assert b'hotlap_actors{machine="head"} 1.0' in metrics.read()
+    assert read_settings(run).steps is None
+
+    supervisor = (head.folder / "state/Identity.json").read_text()
+    assert "up already" in head.make("cluster-up", **up)
+    assert (head.folder / "state/Identity.json").read_text() == supervisor
+    assert [each.name() for each in head.processes()].count("gcs_server") == 1
+    assert "is a head already" in head.cluster("join", code, status=2)
+
+    other_rom = tmp_path / "other.sfc"
+    other_rom.write_bytes(ROM.read_bytes()[::-1])
+    assert "the same ROM" in worker.cluster("join", code, "--rom", other_rom, status=2)
+    assert "This machine is" in worker.make("cluster-join", CODE=code, ACTORS=1)
+    worker.cluster("scale", 2)
+    wait_for(lambda: sum(bool(each["steps_played"]) for each in head.actors().values()) == 3)
+    playing = [each for each in worker.processes() if each.name().startswith("ray::Actor")]
+    assert [each.nice() > os.nice(0) for each in playing] == [True, True]
+    assert all(name in head.cluster("status") for name in (*head.actors(), "Bottleneck"))
+    assert_secrets_are_kept([head, worker], run, code)
+
+    worker.cluster("leave")
+    assert worker.processes() == []
+    wait_for(lambda: len(head.last_status()["machines"]) == 1)
+    assert "Saved at" in head.make("cluster-down")
+    assert head.processes() == []
+    assert head.status()["phase"] == "down"
+    assert_tables_are_whole(run)
+
+    steps = summary_of(run)["env_steps"]
+    output = head.cluster("up", *QUICK, "--no-monitoring", "--run", run, "--steps", steps + 64)
+    assert f"Resuming at {steps:,} steps" in output
+    wait_for(lambda: not head.processes())
+    assert summary_of(run)["env_steps"] == steps + 64
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("up --listen 0.0.0.0", "needs one IPv4 address of this machine"),
+        ("up racr", "Did you mean 'racer'?"),
+        ("up --serial", "A cluster runs on Ray"),
+        ("join 10.0.0.1:7870/0123", "cut short or mistyped"),
+        ("scale 2", "No cluster runs on this machine"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause_and_leaves_no_process(new_host, arguments, message):
+    host = new_host("host")
+    assert message in host.cluster(*arguments.split(), status=2)
+    wait_for(lambda: not host.processes(), 10)
+
+
+def test_a_head_that_is_not_there_is_named(new_host):
+    gate = Door(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
+    output = new_host("host").cluster("join", write_code(gate), status=2)
+    assert f"Cannot reach the head at 127.0.0.1:{gate.port}" in output
+
+
+def test_a_process_that_has_been_given_the_supervisors_id_is_not_taken_for_it(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
+    state = State()
+    state.adopt("head", os.getpid())
+    assert state.supervisor() == psutil.Process()
+    identity = state.read(Identity)
+    state.write(identity.model_copy(update={"start_seconds": identity.start_seconds - 1}))
+    assert (state.supervisor(), state.kind) == (None, None)
