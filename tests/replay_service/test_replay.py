@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -168,13 +170,13 @@ def test_the_sum_tree_equals_a_cumulative_sum(size):
             assert weights[tree.find(np.ones(1))] > 0
 
 
-def save_and_restore(store, settings, replay, folder, number):
-    segments, priorities_file = store.save(number).result()
+def restore(saving, settings, rows_written, folder):
+    segments, priorities_file = saving.result()
     snapshot = Snapshot(
         learner_file="none",
         segments=segments,
         priorities_file=priorities_file,
-        rows_written=replay.rows_written,
+        rows_written=rows_written,
         counters=Counters(),
     )
     restored = Replay(settings, TINY)
@@ -190,7 +192,7 @@ def test_a_restored_replay_draws_the_same_batches_and_each_row_is_written_once(t
         saved_until = replay.rows_written
         add(chunks)
         replay.prioritize(replay.draw(1, random)["rows"][0], random.random(32, np.float32))
-        restored = save_and_restore(store, settings, replay, tmp_path, number)
+        restored = restore(store.save(number), settings, replay.rows_written, tmp_path)
         new = [load_file(path)["marks"] for path in tmp_path.glob(f"replay-{number:06}-*")]
         assert sum(map(len, new)) == min(200, replay.rows_written - saved_until)
         ours, theirs = (each.draw(4, np.random.default_rng(1)) for each in (replay, restored))
@@ -199,13 +201,32 @@ def test_a_restored_replay_draws_the_same_batches_and_each_row_is_written_once(t
         assert restored.transitions == replay.transitions
 
 
+@pytest.mark.parametrize("chunks_meanwhile", [3, 40])
+def test_rows_arrive_during_a_save_and_those_it_loses_leave_only_true_transitions(
+    tmp_path, chunks_meanwhile
+):
+    random = np.random.default_rng(0)
+    settings, replay, add = filled(random, priority_exponent=0)
+    whole, rows_written = draw_everything(replay, random), replay.rows_written
+    store, read, disk_is_ready = SegmentStore(replay, tmp_path, 1.0), replay.read, threading.Event()
+    replay.read = lambda *rows: disk_is_ready.wait(60) and read(*rows)
+    saving = store.save(1)
+    add(chunks_meanwhile)
+    assert not saving.done()
+    disk_is_ready.set()
+    restored = restore(saving, settings, rows_written, tmp_path)
+    kept = draw_everything(restored, random) if restored.can_draw else {}
+    assert all(whole[name] == transition for name, transition in kept.items())
+    assert len(kept) > len(whole) / 2 if chunks_meanwhile == 3 else not kept
+
+
 def test_a_thinned_save_restores_only_true_transitions(tmp_path):
     random = np.random.default_rng(0)
     settings, replay, add = filled(random, chunks=0, priority_exponent=0)
     store = SegmentStore(replay, tmp_path, 0.5)
     for number in range(8):
         add(5)
-        restored = save_and_restore(store, settings, replay, tmp_path, number)
+        restored = restore(store.save(number), settings, replay.rows_written, tmp_path)
     whole, thinned = draw_everything(replay, random), draw_everything(restored, random)
     assert 0.3 < len(thinned) / len(whole) < 0.6
     assert all(whole[name] == transition for name, transition in thinned.items())

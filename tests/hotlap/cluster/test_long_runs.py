@@ -1,0 +1,92 @@
+"""Runs of minutes, through faults."""
+
+import json
+import random
+import subprocess
+import time
+import urllib.request
+from statistics import fmean
+
+import pytest
+
+from hotlap.checkpoints import Checkpoints
+from tests.hotlap.cluster.test_monitoring import panel_queries, promtool, query
+from tests.hotlap.commands import (
+    HOTLAP,
+    QUICK,
+    assert_tables_are_whole,
+    summary_of,
+    wait_for,
+)
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
+TITLES = {"actor": "ray::Actor", "learner": "ray::Learner", "replay": "ray::ReplayServ"}
+
+
+def test_a_run_learns_though_each_role_is_killed_and_every_panel_has_data(new_host, tmp_path):
+    head, run = new_host("head"), tmp_path / "run"
+    head.cluster("up", "--run", run, "--checkpoint-seconds", 10)
+    for turn, (role, title) in enumerate(TITLES.items(), 1):
+        wait_for(lambda turn=turn: head.last_status()["env_steps"] > 3000 * turn)
+        [victim] = [each for each in head.processes() if each.name().startswith(title)]
+        victim.kill()
+        wait_for(lambda role=role: head.last_status()["machines"][0]["restarts"].get(role))
+        head.wait_for_steps("actor-0", steps=500)
+
+    urls = head.status()["urls"]
+    wait_for(lambda: query(urls["prometheus"], "hotlap_race_seconds"), 900)  # a whole race, won
+    assert len(panel_queries()) > 20
+    assert [each for each in panel_queries() if not query(urls["prometheus"], each)] == []
+    assert len(query(urls["prometheus"], "hotlap_restarts_total == 1")) == len(TITLES)
+    with urllib.request.urlopen(urls["metrics"], timeout=30) as metrics:
+        promtool("check", "metrics", input=metrics.read())
+
+    head.cluster("down")
+    assert_tables_are_whole(run)
+    races = json.loads(head.run(HOTLAP, "eval", run, "--episodes", 3, "--json"))["episodes"]
+    assert fmean(race["laps"] for race in races) > 1.5
+
+
+def test_20_kills_of_everything_at_random_moments_each_resume(new_host, tmp_path):
+    """Saves follow each other closely, so many of the kills land inside one."""
+    host, run, moments = new_host("host"), tmp_path / "run", random.Random(0)
+    command = ["train", *QUICK, "--steps", "100000", "--checkpoint-seconds", "0.1", "--run", run]
+    saved_steps = 0
+    for _ in range(20):
+        with subprocess.Popen([HOTLAP, *command], env=host.environment) as process:
+            wait_for(lambda at=saved_steps: summary_of(run)["env_steps"] > at + 64)
+            time.sleep(moments.uniform(0, 2))
+            saved_steps = summary_of(run)["env_steps"]
+            assert process.poll() is None
+            host.kill_everything()
+        checkpoints = Checkpoints(run)
+        assert checkpoints.return_to_sound() is None
+        assert checkpoints.newest.snapshot.counters.env_steps >= saved_steps
+        saved_steps, command = checkpoints.newest.snapshot.counters.env_steps, ["resume", run]
+    total = saved_steps + 500
+    host.run(HOTLAP, "resume", run, "--steps", total)
+    summary = summary_of(run)
+    assert (summary["env_steps"], summary["replay_transitions"]) == (total, total)
+    assert summary["updates"] == (total - 200) // 4
+    assert_tables_are_whole(run)
+
+
+def test_a_full_disk_stops_the_run_and_leaves_its_checkpoint_whole(new_host, tmp_path):
+    host, disk = new_host("host"), tmp_path / "disk"
+    disk.mkdir()
+    host.run("mount", "-t", "tmpfs", "-o", "size=25m", "tmpfs", disk)
+    try:
+        run = disk / "run"
+        output = host.run(
+            HOTLAP, "train", *QUICK, "--checkpoint-seconds", 1, "--run", run, status=1
+        )
+        assert "No space left on device" in output
+        assert "The last checkpoint is kept" in output
+        host.run("mount", "-o", "remount,size=200m", disk)
+        total = summary_of(run)["env_steps"] + 500
+        assert "damaged" not in host.run(HOTLAP, "resume", run, "--steps", total)
+        assert summary_of(run)["replay_transitions"] == total > 500
+        assert_tables_are_whole(run)
+    finally:
+        host.close()
+        host.run("umount", disk)

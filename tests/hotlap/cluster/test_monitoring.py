@@ -1,0 +1,160 @@
+"""The files in deploy/, on the real Prometheus. Docker and Grafana are stand-ins."""
+
+import contextlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import urllib.parse
+import urllib.request
+
+import pytest
+import yaml
+from prometheus_client import generate_latest, start_http_server
+
+from hotlap.cluster.exporter import Exporter
+from hotlap.cluster.monitoring import DEPLOY_FOLDER, Monitoring
+from hotlap.cluster.state import State
+from hotlap.cluster.status import ClusterStatus, MachineLine
+from hotlap_core.messages import Evaluation, Weights
+from hotlap_core.settings import Settings
+from tests.emuhawk_host import write_script
+from tests.hotlap.commands import wait_for
+from tests.hotlap.test_metrics import actor_status, replay_status
+from tests.support import make_episode
+
+PROMETHEUS, PROMTOOL = shutil.which("prometheus"), shutil.which("promtool")
+needs_prometheus = pytest.mark.skipif(not (PROMETHEUS and PROMTOOL), reason="needs Prometheus")
+HEALTHY_GRAFANA = f"""mkdir -p www/api && echo '{{"database": "ok"}}' > www/api/health
+exec {sys.executable} -m http.server -b 127.0.0.1 -d www "$GF_SERVER_HTTP_PORT"
+"""
+
+
+def promtool(*arguments, **options):
+    result = subprocess.run([PROMTOOL, *arguments], capture_output=True, timeout=60, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def panel_queries():
+    dashboard = json.loads((DEPLOY_FOLDER / "grafana/dashboards/hotlap.json").read_text())
+    targets = (target for panel in dashboard["panels"] for target in panel.get("targets", ()))
+    return [target["expr"].replace("$__rate_interval", "20s") for target in targets]
+
+
+def query(prometheus, expression):
+    url = f"{prometheus}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
+    with urllib.request.urlopen(url, timeout=30) as answer:
+        return [each for each in json.load(answer)["data"]["result"] if each["value"][1] != "NaN"]
+
+
+@pytest.fixture
+def exporter():
+    exporter = Exporter(Settings(), ["meadow"])
+    races = [make_episode(3000), make_episode(), make_episode().model_copy(update={"track": "x"})]
+    weights = Weights(incarnation=1, version=0, arrays={})
+    returned = [replay_status(n).model_copy(update={"incarnation": 2}) for n in (4000, 4010)]
+    for news in (replay_status(5000), replay_status(5100), *returned, actor_status(0.5)):
+        exporter.note(news)
+    exporter.note(Evaluation(incarnation=1, env_steps=0, weights=weights, races=races))
+    fields = {"address": "", "wanted_actors": 1, "actors": [], "problem": None}
+    machine = MachineLine(name="head", state="up", restarts={"learner": 1}, **fields)
+    exporter.publish(ClusterStatus(phase="training", machines=[machine]), rejected_by_head=2)
+    return exporter
+
+
+def test_counters_never_fall_back_with_the_run_and_labels_are_known_names(exporter):
+    value = exporter.registry.get_sample_value
+    assert (value("hotlap_steps_total"), value("hotlap_run_steps")) == (110, 4010)
+    evaluated = {"track": "meadow", "kind": "evaluation"}
+    assert value("hotlap_race_seconds", evaluated) == 50
+    assert value("hotlap_finish_ratio", evaluated) == 0.5
+    assert value("hotlap_restarts_total", {"machine": "head", "role": "learner"}) == 1
+    assert b'track="x"' not in generate_latest(exporter.registry)
+
+
+@pytest.fixture
+def monitoring(tmp_path, monkeypatch, exporter):
+    monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/mkdir").symlink_to(shutil.which("mkdir"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    server, _ = start_http_server(0, "127.0.0.1", exporter.registry)
+    with contextlib.closing(Monitoring(State(), "token")) as monitoring:
+        monitoring.scrape("hotlap", {"": f"127.0.0.1:{server.server_port}"})
+        yield monitoring
+    server.shutdown()
+    server.server_close()
+
+
+def settle(monitoring):
+    monitoring.start()
+    wait_for(lambda: monitoring.settled)
+
+
+@needs_prometheus
+def test_promtool_accepts_the_configuration_and_the_alerts_fire(monitoring, exporter, tmp_path):
+    folder = tmp_path / "monitoring/prometheus"
+    promtool("check", "config", folder / "prometheus.yml")
+    promtool("check", "metrics", input=generate_latest(exporter.registry))
+    series = {
+        "hotlap_steps_total": "0+100x10 1000x20",
+        "hotlap_updates_total": "0+25x10 250x20",
+        'hotlap_restarts_total{machine="attic", role="actor"}': "0 1x14 2 3 4 5x10",
+    }
+    firing = {"10m": [], "16m": ["HotlapStalled"], "19m": ["HotlapStalled", "HotlapCrashLoop"]}
+    expectations = [
+        {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": time,
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names],
+        }
+        for time, names in firing.items()
+    ]
+    inputs = [{"series": name, "values": values} for name, values in series.items()]
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": expectations}
+    (folder / "test.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [case]}))
+    promtool("test", "rules", folder / "test.yml")
+
+
+def test_with_no_programs_it_says_what_is_missing_and_how_to_get_it(monitoring):
+    settle(monitoring)
+    assert monitoring.urls == {}
+    assert "apt install prometheus" in monitoring.notes[0]
+    assert "grafana.com" in monitoring.notes[1]
+
+
+def test_grafana_is_not_announced_unless_prometheus_has_scraped_the_run(monitoring, tmp_path):
+    write_script(tmp_path / "bin/prometheus", "exit 1")
+    write_script(tmp_path / "bin/grafana", HEALTHY_GRAFANA)
+    settle(monitoring)
+    assert monitoring.urls == {}
+    assert "Prometheus has not scraped the run" in monitoring.notes[0]
+
+
+@needs_prometheus
+def test_where_docker_runs_compose_is_given_all_that_its_file_needs(monitoring, tmp_path):
+    """The stand-in runs the service's own command, with the folder in place of its mount."""
+    file = DEPLOY_FOLDER / "compose.monitoring.yml"
+    services = yaml.safe_load(file.read_text())["services"]
+    assert {service["network_mode"] for service in services.values()} == {"host"}
+    flags = " ".join(services["prometheus"]["command"]).replace("=/monitoring", "=.")
+    needed = " ".join(re.findall(r"\$\{\w+:\?\}", file.read_text()))
+    script = f"""case "$*" in "compose -p hotlap-"*" -f {file} up") : {needed} ;; *) exit 0 ;; esac
+    {PROMETHEUS} {flags} & first=$!
+    ({HEALTHY_GRAFANA}) & trap "kill $first $!" TERM; wait"""
+    write_script(tmp_path / "bin/docker", script)
+    settle(monitoring)
+    assert (monitoring.notes, list(monitoring.urls)) == ([], ["prometheus", "grafana"])
+    assert query(monitoring.urls["prometheus"], "hotlap_run_steps")[0]["value"][1] == "4010"
+
+
+def test_the_stack_is_pinned_checked_and_published_on_loopback_only():
+    stack = yaml.safe_load((DEPLOY_FOLDER.parent / "docker-compose.yml").read_text())["services"]
+    beside = yaml.safe_load((DEPLOY_FOLDER / "compose.monitoring.yml").read_text())["services"]
+    for name, service in beside.items():
+        assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+        assert stack[name]["image"] == service["image"]
+    assert all("healthcheck" in service for service in stack.values())
+    ports = [port for service in stack.values() for port in service.get("ports", ())]
+    assert [port.split(":")[0] for port in ports] == ["127.0.0.1"] * 3
