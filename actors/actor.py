@@ -25,7 +25,7 @@ class Actor(Role):
     def __init__(self, plan: Plan, name: str) -> None:
         super().__init__(name, plan, plan.endpoints.reports)
         self._emulator_faults = CrashLoop(f"{name}'s emulator")
-        self._emulators_lost = self._steps_at_loss = 0
+        self._emulators_lost = self._steps_at_loss = self._steps_at_evaluation = 0
         self._environment = self._open_environment()
         self._policy = Policy(plan.architecture)
         self._rollout = Rollout(self._environment, self._policy, [plan.settings.seed])
@@ -109,7 +109,10 @@ class Actor(Role):
         if credit <= 0:
             return False
         race_is_due = evaluator is not None and evaluator.can_afford_race(grant.env_steps)
-        if evaluator and race_is_due and rollout.between_episodes:
+        # Among many actors the budget never runs out, and credit that is held must still be spent.
+        played_since = rollout.steps_played > self._steps_at_evaluation
+        if evaluator and race_is_due and rollout.between_episodes and played_since:
+            self._steps_at_evaluation = rollout.steps_played
             evaluator.begin_race(weights, grant.env_steps)
             return True
         self._epsilon = epsilon(

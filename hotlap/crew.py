@@ -17,6 +17,7 @@ CORE = ("replay", "learner")
 SILENCE_SECONDS = 300.0
 """The longest that a role may take to start, or to send a heartbeat."""
 _LONGEST_TURN_SECONDS = 1.0
+_SLOW_DISK_BYTES_A_SECOND = 10e6
 
 
 def machine_of(role_name: str) -> str:
@@ -61,9 +62,11 @@ class Crew:
         del self.members[name]
         self._launcher.stop(name)
 
-    def start_core(self) -> None:
+    def start_core(self, replay_bytes: int = 0) -> None:
         for name in CORE:
             self._start(name, HEAD, self.core_faults)
+        # It says nothing until it has read its saved rows.
+        self.members["replay"].heard_at += replay_bytes / _SLOW_DISK_BYTES_A_SECOND
 
     def staff(self, machine: str, node: str, actors: int) -> None:
         """Sets a machine's number of actors. On another Ray node than before, they start afresh."""
@@ -137,7 +140,7 @@ class Crew:
             machine = self.machines[member.machine]
             self.staff(member.machine, machine.node, 0)
             machine.problem = str(error)
-            say(f"{member.machine} is set aside until it joins again. {error}")
+            say(f"{member.machine} is set aside until it leaves and joins. {error}")
             return
         say(f"{name} died and was replaced.")
         self._stop(name)

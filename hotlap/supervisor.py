@@ -29,6 +29,7 @@ from hotlap_core.messages import (
 )
 from hotlap_core.records import Counters, Snapshot
 from hotlap_core.role import Plan
+from replay_service.replay import row_bytes
 
 News = Status | Evaluation | Metrics | Summary
 
@@ -92,10 +93,14 @@ class Supervisor:
         self._save_deadline: float | None = None
         self._save_is_last = self._finished = False
 
+    def _start_core(self) -> None:
+        rows = self.plan.snapshot.saved_rows if self.plan.snapshot else 0
+        self.crew.start_core(rows * row_bytes(self.plan.architecture))
+
     def run(self, interrupted: Callable[[], bool]) -> Iterator[list[News]]:
         """Yields what is new, many times a second, until the last checkpoint is written."""
         settings = self.plan.settings
-        self.crew.start_core()
+        self._start_core()
         self.crew.staff(HEAD, HEAD, self.plan.actors)
         while not self._finished:
             if settings.minutes and self._seconds() >= settings.minutes * 60:
@@ -144,7 +149,7 @@ class Supervisor:
         self._return_to_checkpoint(wait_seconds)
         steps = self.plan.snapshot.counters.env_steps if self.plan.snapshot else 0
         say(f"{cause} The learner and the replay service return to step {steps:,}.")
-        self.crew.start_core()
+        self._start_core()
 
     def _read(self, letter: Letter) -> None:
         match letter.message:

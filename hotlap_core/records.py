@@ -72,7 +72,10 @@ class Snapshot(Record):
     rows_written: Natural
     counters: Counters
 
+    @property
+    def saved_rows(self) -> int:
+        return sum(segment.end_row - segment.first_row for segment in self.segments)
+
     def lacks_replay(self, warmup_steps: int) -> bool:
         """Whether steps went unsaved, leaving fewer than learning may begin with."""
-        saved_rows = sum(segment.end_row - segment.first_row for segment in self.segments)
-        return saved_rows < min(self.rows_written, warmup_steps)
+        return self.saved_rows < min(self.rows_written, warmup_steps)

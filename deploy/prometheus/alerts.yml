@@ -8,8 +8,19 @@ groups:
         annotations:
           summary: No step has been played and no update made for five minutes.
 
+      - alert: HotlapHeadDown
+        expr: up{job="hotlap"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The head does not answer. The run has ended, or has failed.
+
       - alert: HotlapCrashLoop
-        expr: increase(hotlap_restarts_total[10m]) >= 3
+        # One fault of a machine restarts all its actors, so those are counted for each actor.
+        expr: >-
+          increase(hotlap_restarts_total{role=~"learner|replay"}[10m]) >= 3
+          or increase(hotlap_restarts_total{role=~"actor|emulator"}[10m])
+          >= on (machine) group_left () 3 * clamp_min(hotlap_wanted_actors, 1)
         labels: { severity: critical }
         annotations:
           summary: "The {{ $labels.role }} on {{ $labels.machine }} keeps restarting."

@@ -60,7 +60,7 @@ def up(
     )
     state = State()
     started = commands.start(state, order, foreground)
-    if (now := commands.read_status(state)).phase == "training" and not foreground:
+    if (now := commands.read_status(state)).phase != "down" and not foreground:
         if started:
             print("The cluster is up. `hotlap cluster status` shows it, and `down` stops it.")
         else:

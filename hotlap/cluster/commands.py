@@ -67,6 +67,7 @@ def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> boo
             raise UserError(
                 f"This machine is a {running} already. Run `hotlap cluster {_STOPPERS[running]}`."
             )
+        state.log.touch()  # a supervisor in the foreground writes none
         if not running:
             state.remove(HeadOrder, WorkerOrder, Scale, Outcome, ClusterStatus)
             state.write(order)

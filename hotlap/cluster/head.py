@@ -124,7 +124,7 @@ class Head:
         self._status = status = self._overview.status(supervisor.crew, visitors)
         status.monitoring_settled = monitoring.settled  # first, as its thread sets it last
         status.urls, status.notes = self._urls | monitoring.urls, monitoring.notes
-        self._state.write(status)
+        self._state.show(status)
         links = [supervisor.reports, gate.link] if gate else [supervisor.reports]
         self._exporter.publish(status, sum(link.rejected_messages for link in links))
         targets = {HEAD: f"{self.ray.address}:{self.ray.metrics_port}"}

@@ -13,6 +13,7 @@ from hotlap_core.messages import Message
 
 _CONNECT_SECONDS = 5.0
 _ANSWER_SECONDS = 15.0
+_HEAD_START_SECONDS = 45.0
 
 Awaited = TypeVar("Awaited", bound=Message)
 
@@ -28,7 +29,7 @@ def _own_address_towards(host: str, port: int) -> str:
     except OSError as error:
         raise UserError(
             f"Cannot reach the head at {host}:{port}: {error.strerror or 'no answer'}. Check that "
-            "it is up with --listen, and that its firewall admits this machine."
+            "it is training with --listen, and that its firewall admits this machine."
         ) from None
 
 
@@ -71,6 +72,14 @@ def greet(gate: Door) -> tuple[Welcome, str]:
 
 
 def check_ports(welcome: Welcome) -> None:
-    """Call it once the head is training, since its roles open these as they start."""
+    """The head's roles open these as they start, which may be after its gate has answered."""
+    deadline = time.monotonic() + _HEAD_START_SECONDS
     for port in (welcome.ray_port, *(door.port for door in welcome.doors.values())):
-        _own_address_towards(welcome.ray_address, port)
+        while True:
+            try:
+                _own_address_towards(welcome.ray_address, port)
+                break
+            except UserError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)

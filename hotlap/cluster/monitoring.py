@@ -90,8 +90,10 @@ class Monitoring:
             for name, address in address_by_machine.items()
         ]
         if groups != self._targets.get(job):
-            self._targets[job] = groups
-            self._state.write_text(f"monitoring/prometheus/{job}-targets.json", json.dumps(groups))
+            with contextlib.suppress(OSError):  # the next call tries again
+                name = f"monitoring/prometheus/{job}-targets.json"
+                self._state.write_text(name, json.dumps(groups))
+                self._targets[job] = groups
 
     def start(self) -> None:
         """On a thread, since Docker may have to download both images while the run goes on."""
@@ -140,16 +142,25 @@ class Monitoring:
                 for name, command in self._commands(prometheus_port).items()
             }
 
-            def ended() -> list[str]:
-                return [name for name, process in processes.items() if process.poll() is not None]
+            missing = self.notes
+
+            def note(*troubles: str) -> bool:
+                """False once a program has ended, which then is the trouble to name."""
+                ended = [
+                    f"{n} has ended" for n, each in processes.items() if each.poll() is not None
+                ]
+                self.notes = [*missing, *(f"{each}. See {log_path}." for each in ended or troubles)]
+                return not ended
 
             def confirm(ready: Callable[[], object], failure: str) -> bool:
+                """Past the deadline nobody waits for it, but a slow resume may still get there."""
                 seconds = _PULL_SECONDS if "Compose" in processes else _START_SECONDS
                 deadline = time.monotonic() + seconds
                 while not ready():
-                    if self._closing.wait(0.5) or ended() or time.monotonic() > deadline:
-                        self.notes = [*self.notes, f"{failure}. See {log_path}."]
+                    late = time.monotonic() > deadline
+                    if not note(*[failure] * late) or self._closing.wait(0.5):
                         return False
+                    self.settled |= late
                 return True
 
             # Samples of an earlier run would answer a plain query too.
@@ -164,9 +175,11 @@ class Monitoring:
                     lambda: _get(f"{grafana}/api/health"), "Grafana does not answer"
                 ):
                     self.urls = self.urls | {"grafana": f"{grafana}/d/hotlap"}
-            self.settled, notes = True, self.notes
-            while not self._closing.wait(1.0):
-                self.notes = [*notes, *(f"{name} has ended. See {log_path}." for name in ended())]
+            while True:
+                note()
+                self.settled = True
+                if self._closing.wait(1.0):
+                    break
 
     def close(self) -> None:
         self._closing.set()

@@ -14,6 +14,8 @@ from hotlap_core.records import Counters
 _RECENT_HEARTBEATS = 20
 _RECENT_ROWS = 5
 _SILENT_SECONDS = 5.0
+# Longer than an evaluation race, during which a lone actor stores no steps.
+_STALLED_SECONDS = 300.0
 
 
 class Overview:
@@ -22,6 +24,7 @@ class Overview:
         self._rows: deque[Metrics] = deque(maxlen=_RECENT_ROWS)
         self._counters = Counters()
         self._flowing = False
+        self._row_at = self._advanced_at = 0.0
         self._beats: defaultdict[int, deque[tuple[float, int]]] = defaultdict(
             lambda: deque(maxlen=_RECENT_HEARTBEATS)
         )
@@ -36,6 +39,9 @@ class Overview:
             case Metrics():
                 self._rows.append(news)
                 self._flowing |= news.steps_per_second > 0
+                self._row_at = seconds
+                if news.steps_per_second or news.updates_per_second:
+                    self._advanced_at = seconds
 
     def _actor(self, member: Member, seconds: float) -> ActorLine | None:
         status = member.status
@@ -88,7 +94,9 @@ class Overview:
             actors=sum(len(machine.actors) for machine in machines),
             machines=machines,
         )
-        if self._flowing:
+        if self._flowing and crew.seconds - self._advanced_at > _STALLED_SECONDS:
+            status.phase = "stalled"
+        elif self._flowing and crew.seconds - self._row_at <= _SILENT_SECONDS:
             status.steps_per_second = self._mean("steps_per_second")
             status.updates_per_second = self._mean("updates_per_second")
             status.bottleneck = max(ROLES, key=lambda role: self._mean(f"{role}_busy"))

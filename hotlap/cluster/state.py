@@ -89,9 +89,14 @@ class State:
     def write(self, record: Record) -> None:
         self.write_text(self._path(type(record)).name, record.model_dump_json())
 
+    def show(self, status: Record) -> None:
+        """A full or absent home folder must not end a run whose own disk is sound."""
+        with contextlib.suppress(OSError):
+            self.write(status)
+
     def read(self, kind: type[Kept]) -> Kept | None:
-        """None too if a power cut has emptied it."""
-        with contextlib.suppress(FileNotFoundError, ValidationError):
+        """None too if it cannot be read, or if a power cut has emptied it."""
+        with contextlib.suppress(OSError, ValidationError):
             return kind.model_validate_json(self._path(kind).read_bytes())
         return None
 

@@ -33,7 +33,7 @@ class MachineLine(Record):
 
 
 class ClusterStatus(Record):
-    phase: Literal["down", "starting", "training", "waiting for the head"]
+    phase: Literal["down", "starting", "training", "stalled", "waiting for the head"]
     run: str | None = None
     env_steps: int = 0
     updates: int = 0
@@ -80,7 +80,7 @@ def _machines_table(machines: list[MachineLine]) -> Table:
 def print_status(status: ClusterStatus) -> None:
     if status.phase != "training":
         print(f"This machine is {status.phase}.")
-    else:
+    if status.phase in ("training", "stalled"):
         print(
             f"{status.run}: {status.env_steps:,} steps, {status.steps_per_second:,.0f} steps/s, "
             f"{status.updates_per_second:,.0f} updates/s"

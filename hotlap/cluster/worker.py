@@ -37,6 +37,7 @@ from hotlap.launch.ray_environment import (
 from hotlap.progress import say
 from hotlap.stop_requests import stop_requests
 from hotlap_core.broadcast import Relay
+from hotlap_core.crash_loop import PROGRESS_STEPS, CrashLoop
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.keys import new_secret
 from hotlap_core.links import Endpoint, Endpoints, Link, wait_for_any
@@ -45,6 +46,7 @@ from hotlap_core.scratch import scratch_folder
 
 _RETRY_SECONDS = 2.0
 _FAREWELL_SECONDS = 2.0
+_ASIDE_SECONDS = 60.0
 _POLL_SECONDS = 0.05
 _NICENESS = 15
 """The machine's own user comes first."""
@@ -88,7 +90,7 @@ def _start_ray(welcome: Welcome, presence: Presence, scratch: Path, log: Path) -
         "max-worker-port": 0,
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
-    environment = private_ray_environment(scratch, presence.address, welcome.ray_token)
+    environment = private_ray_environment(scratch, welcome.ray_token)
     return Child(["hotlap.launch.ray_node", presence.address, *flags], scratch, log, environment)
 
 
@@ -98,6 +100,8 @@ class Worker:
         self._gate = read_code(order.code)
         self._ray_log = state.folder / "ray.log"
         self._has_played = False
+        self._node_faults = CrashLoop("Its Ray node")
+        self._node_problem: RunError | None = None
 
     def run(self) -> None:
         said = None
@@ -110,7 +114,7 @@ class Worker:
                     raise
                 if str(error) != said:
                     say(said := str(error))
-                self._state.write(ClusterStatus(phase="waiting for the head", notes=[str(error)]))
+                self._state.show(ClusterStatus(phase="waiting for the head", notes=[str(error)]))
                 time.sleep(_RETRY_SECONDS)
 
     def _visit(self, stack: contextlib.ExitStack) -> None:
@@ -129,14 +133,15 @@ class Worker:
             actors=0,
         )
         try:
+            problem, self._node_problem = self._node_problem, None
+            if problem:
+                raise problem
             plan = _plan(welcome, self._order, scratch)
         except (UserError, RunError) as error:
             if not self._has_played:
                 raise
-            # The head has come back with another game. It is the head's user who needs to know.
-            presence.problem = str(error)[:2000]
             stack.callback(self._say_farewell, link, presence)
-            return self._stay(link, presence, lambda: wait_for_any(PRESENCE_SECONDS, link))
+            return self._stand_aside(link, presence, error)
         check_ports(welcome)
         write_plan(scratch, plan)
         relay = Relay(
@@ -153,10 +158,29 @@ class Worker:
 
         def keep_playing() -> None:
             if node.ending("Ray node"):
-                raise RunError(f"This machine's Ray node has ended. See {self._ray_log}.")
+                raise self._note_node_ending()
             relay.tick(_POLL_SECONDS)
 
         return self._stay(link, presence, keep_playing)
+
+    def _note_node_ending(self) -> RunError:
+        error = RunError(f"This machine's Ray node has ended. See {self._ray_log}.")
+        try:
+            self._node_faults.note_fault(error)
+        except RunError as problem:
+            self._node_problem = problem
+        return error
+
+    def _stand_aside(self, link: Link, presence: Presence, problem: Exception) -> None:
+        """The head's user is the one who needs to know. It may pass, so this lasts only a while."""
+        presence.problem, until = str(problem)[:2000], time.monotonic() + _ASIDE_SECONDS
+
+        def wait() -> None:
+            if time.monotonic() > until:
+                raise problem
+            wait_for_any(PRESENCE_SECONDS, link)
+
+        self._stay(link, presence, wait)
 
     def _stay(self, link: Link, presence: Presence, work_a_moment: Callable[[], None]) -> None:
         heard_at, sent_at = time.monotonic(), -math.inf
@@ -180,11 +204,13 @@ class Worker:
         status = report.status
         for own in (each for each in status.machines if each.name == report.name):
             self._has_played |= any(actor.steps_played for actor in own.actors)
+            if any(actor.steps_played >= PROGRESS_STEPS for actor in own.actors):
+                self._node_faults.note_progress()
             if own.problem and not self._has_played:
                 raise RunError(own.problem)
         # The dashboards and their notes are the head's own.
         status.notes, status.monitoring_settled = [f"This machine is {report.name}."], True
-        self._state.write(status if self._has_played else ClusterStatus(phase="starting"))
+        self._state.show(status if self._has_played else ClusterStatus(phase="starting"))
 
     def _say_farewell(self, link: Link, presence: Presence) -> None:
         if self._has_played and not self._stopped():

@@ -4,7 +4,6 @@ Ray reads them from the environment and the home folder as it is imported, so it
 a child process. The caller's environment and any Ray of theirs are left alone.
 """
 
-import ipaddress
 import os
 import site
 from pathlib import Path
@@ -15,7 +14,7 @@ DEEPEST_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sock
 NODE_LABEL = "hotlap-node"
 
 
-def private_ray_environment(home: Path, address: str, token: str) -> dict[str, str]:
+def private_ray_environment(home: Path, token: str) -> dict[str, str]:
     # Without this file a head asks three cloud metadata addresses where it is, opted out or not.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     (home / "ray-token").write_text(token)
@@ -30,10 +29,9 @@ def private_ray_environment(home: Path, address: str, token: str) -> dict[str, s
         "PYTHONUSERBASE": site.getuserbase(),  # it would move with HOME
         # A head from `ray start` would still report that it has opted out, so ours are ray.init's.
         "RAY_USAGE_STATS_ENABLED": "0",
-        # Despite its name, 0 is what stops Ray on Linux swapping 127.0.0.1 for the LAN address.
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(
-            int(not ipaddress.ip_address(address).is_loopback)
-        ),
+        # Despite its name, 0 is what stops Ray on Linux from looking up the route to 8.8.8.8, and
+        # from swapping 127.0.0.1 for the address that it finds. Every node is told its address.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         # Other users of this machine can reach loopback, and Ray runs any code that it is sent.
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(home / "ray-token"),

@@ -52,7 +52,7 @@ def host_endpoint(scratch: Path) -> Endpoint:
 class RayLauncher:
     def __init__(self, scratch: Path, log: Path, head: RayHead) -> None:
         self._scratch = scratch
-        environment = private_ray_environment(scratch, head.address, head.token)
+        environment = private_ray_environment(scratch, head.token)
         arguments = ["hotlap.launch.ray_host", head.model_dump_json()]
         self._host = Child(arguments, scratch, log, environment)
         self._link = Link(host_endpoint(scratch), Ended)

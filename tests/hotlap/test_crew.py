@@ -1,11 +1,14 @@
 import pytest
 
 from hotlap import crew as crew_module
+from hotlap.cluster.overview import Overview
 from hotlap.crew import HEAD, Crew
 from hotlap.launch.roles import Ending
+from hotlap.metrics import Meter
 from hotlap_core.crash_loop import MOST_FAULTS, PROGRESS_STEPS
 from hotlap_core.errors import RunError
 from hotlap_core.messages import ActorStatus
+from tests.hotlap.test_metrics import replay_status
 
 
 class Ledger:
@@ -54,6 +57,26 @@ def heartbeat(name, steps_played=0):
         steps_played=steps_played,
         emulators_lost=0,
     )
+
+
+def test_a_large_replay_is_given_time_to_load(ledger):
+    crew = Crew(ledger)
+    crew.start_core(replay_bytes=50 * 10**9)
+    for seconds, cause in ((3000, None), (6000, "The replay gave no sign of life for 300 s.")):
+        crew.seconds = crew.members["learner"].heard_at = seconds
+        assert crew.check() == cause
+
+
+def test_the_status_shows_no_old_speed_and_names_a_stall(crew):
+    overview, meter = Overview("run", "127.0.0.1", 8), Meter()
+    for seconds, steps in ((0, 0), (2, 200)):
+        meter.note(replay_status(steps), seconds)
+    overview.note(meter.read(), 2)
+    shown = []
+    for crew.seconds in (3, 20, 400):
+        status = overview.status(crew, [])
+        shown.append((status.phase, status.steps_per_second))
+    assert shown == [("training", 100), ("training", 0), ("stalled", 0)]
 
 
 def test_scaling_a_new_node_and_leaving_change_only_that_machine(crew, ledger):

@@ -3,9 +3,11 @@ import contextlib
 import numpy as np
 import pytest
 
+from hotlap.cluster.protocol import Greeting
 from hotlap_core.links import QUEUE_MESSAGES, Endpoint, Link
-from hotlap_core.messages import Chunk, Drain, Heartbeat
+from hotlap_core.messages import Chunk, Drain, Evaluation, Grant, Heartbeat, Weights, WeightsWanted
 from hotlap_core.wire import MalformedMessage, decode, encode
+from tests.hotlap.test_metrics import actor_status
 from tests.replay_service.synthetic import ChunkMaker
 from tests.support import make_episode
 
@@ -23,19 +25,35 @@ def test_a_message_survives_the_wire():
     np.testing.assert_equal(decoded.model_dump(), chunk.model_dump())
 
 
-def test_damaged_frames_decode_or_are_refused_but_never_crash():
-    random, refused = np.random.default_rng(0), 0
-    for _ in range(3000):
-        frames = [bytearray(frame) for frame in encode(a_chunk())]
-        frame = frames[random.choice([0, 0, 0, 1, 2])]
+def one_of_each_kind():
+    """Those that can come from another machine."""
+    weights = Weights(incarnation=1, version=2, arrays={"a": np.ones((2, 3), np.float32)})
+    return [
+        a_chunk(),
+        weights,
+        Evaluation(incarnation=1, env_steps=9, weights=weights, races=[make_episode()]),
+        Grant(incarnation=1, until_step=64, env_steps=0, rank=0, actors=1),
+        WeightsWanted(incarnation=1, number=3, held=(1, 2)),
+        actor_status(0.5),
+        Greeting(incarnation=0, versions={"Ray": "2"}, address="192.0.2.1", probe_port=9),
+    ]
+
+
+@pytest.mark.parametrize("message", one_of_each_kind(), ids=lambda each: type(each).__name__)
+def test_damaged_frames_decode_or_are_refused_but_never_crash(message):
+    random, refused, kind = np.random.default_rng(0), 0, type(message)
+    for _ in range(2000):
+        frames = [bytearray(frame) for frame in encode(message)]
+        frame = frames[random.choice([0, 0, random.integers(len(frames))])]
         for _ in range(random.integers(1, 4)):
             at = random.integers(len(frame))
             frame[at : at + random.integers(2)] = random.bytes(random.integers(3))
+        kept = frames[: len(frames) - (random.random() < 0.2)]
         try:
-            assert isinstance(decode(frames[: random.integers(4, 7)], ACCEPTED), Chunk)
+            assert isinstance(decode(kept, {kind.__name__: kind}), kind)
         except MalformedMessage:
             refused += 1
-    assert 1500 < refused < 3000
+    assert 1000 < refused < 2000
 
 
 def test_arrays_of_objects_are_refused():

@@ -6,6 +6,7 @@ import pytest
 
 from hotlap.cluster.addresses import free_port, read_code, write_code
 from hotlap.cluster.state import Identity, State
+from hotlap.cluster.status import ClusterStatus
 from hotlap.run_folder import read_settings
 from hotlap_core.keys import new_secret
 from hotlap_core.links import Door
@@ -67,6 +68,16 @@ def test_a_cluster_from_up_to_down(new_host, tmp_path):
     assert f"Resuming at {steps:,} steps" in output
     wait_for(lambda: not head.processes())
     assert summary_of(run)["env_steps"] == steps + 64
+
+
+def test_a_state_folder_that_cannot_be_written_does_not_end_the_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOTLAP_HOME", str(tmp_path / "state"))
+    state = State()
+    state.folder.rmdir()
+    state.show(ClusterStatus(phase="training"))
+    state.folder.mkdir()
+    state.show(ClusterStatus(phase="stalled"))
+    assert state.read(ClusterStatus).phase == "stalled"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Runs of minutes, through faults."""
 
+import contextlib
 import json
 import random
 import subprocess
@@ -7,9 +8,12 @@ import time
 import urllib.request
 from statistics import fmean
 
+import psutil
 import pytest
 
 from hotlap.checkpoints import Checkpoints
+from hotlap.cluster.addresses import free_port
+from tests.hotlap.cluster.hosts import code_in
 from tests.hotlap.cluster.test_monitoring import panel_queries, promtool, query
 from tests.hotlap.commands import (
     HOTLAP,
@@ -45,6 +49,30 @@ def test_a_run_learns_though_each_role_is_killed_and_every_panel_has_data(new_ho
     assert_tables_are_whole(run)
     races = json.loads(head.run(HOTLAP, "eval", run, "--episodes", 3, "--json"))["episodes"]
     assert fmean(race["laps"] for race in races) > 1.5
+
+
+def test_a_worker_whose_ray_node_keeps_dying_is_set_aside_and_then_tries_again(new_host, tmp_path):
+    head, worker = new_host("head"), new_host("worker")
+    flags = ["--listen", f"127.0.0.1:{free_port('127.0.0.1', 27870)}", "--run", tmp_path / "run"]
+    command = [HOTLAP, "cluster", "up", "--foreground", "--no-monitoring", *QUICK, *flags]
+    with subprocess.Popen(command, env=head.environment) as foreground, contextlib.closing(head):
+        # Before the head's roles have opened their ports.
+        wait_for((code_file := head.folder / "state/join-code").exists)
+        worker.cluster("join", code_file.read_text(), "--actors", 1)
+        assert code_in(head.cluster("up")) == code_file.read_text()
+
+        def kill_the_node_until_set_aside():
+            for process in worker.processes():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if "hotlap.launch.ray_node" in process.cmdline():
+                        process.kill()
+            return head.last_status()["machines"][1]["state"] == "set aside"
+
+        wait_for(kill_the_node_until_set_aside)
+        assert "Its Ray node keeps failing" in head.cluster("status")
+        head.wait_for_steps(f"actor-0@{head.last_status()['machines'][1]['name']}")
+        head.cluster("down")
+        assert foreground.wait(60) == 0
 
 
 def test_20_kills_of_everything_at_random_moments_each_resume(new_host, tmp_path):

@@ -101,8 +101,13 @@ def test_promtool_accepts_the_configuration_and_the_alerts_fire(monitoring, expo
         "hotlap_steps_total": "0+100x10 1000x20",
         "hotlap_updates_total": "0+25x10 250x20",
         'hotlap_restarts_total{machine="attic", role="actor"}': "0 1x14 2 3 4 5x10",
+        'hotlap_wanted_actors{machine="attic"}': "1x30",
+        'hotlap_restarts_total{machine="big", role="actor"}': "0x5 8x25",
+        'hotlap_wanted_actors{machine="big"}': "8x30",
+        'up{job="hotlap"}': "1x25 0x5",
     }
     firing = {"10m": [], "16m": ["HotlapStalled"], "19m": ["HotlapStalled", "HotlapCrashLoop"]}
+    firing["29m"] = ["HotlapStalled", "HotlapHeadDown"]
     expectations = [
         {
             "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
@@ -117,6 +122,15 @@ def test_promtool_accepts_the_configuration_and_the_alerts_fire(monitoring, expo
     promtool("test", "rules", folder / "test.yml")
 
 
+@needs_prometheus
+def test_a_run_that_is_slow_to_start_is_still_found(monitoring, tmp_path, monkeypatch):
+    (tmp_path / "bin/prometheus").symlink_to(PROMETHEUS)
+    monkeypatch.setattr("hotlap.cluster.monitoring._START_SECONDS", 0)
+    settle(monitoring)
+    assert "has not scraped" in monitoring.notes[-1]
+    wait_for(lambda: monitoring.urls and "has not scraped" not in monitoring.notes[-1])
+
+
 def test_with_no_programs_it_says_what_is_missing_and_how_to_get_it(monitoring):
     settle(monitoring)
     assert monitoring.urls == {}
@@ -129,7 +143,7 @@ def test_grafana_is_not_announced_unless_prometheus_has_scraped_the_run(monitori
     write_script(tmp_path / "bin/grafana", HEALTHY_GRAFANA)
     settle(monitoring)
     assert monitoring.urls == {}
-    assert "Prometheus has not scraped the run" in monitoring.notes[0]
+    assert "Prometheus has ended" in monitoring.notes[0]
 
 
 @needs_prometheus
