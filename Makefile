@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test test-long lint bench bench-bridge rom
+.PHONY: install train test test-long lint bench bench-bridge soak rom
 .PHONY: cluster-up cluster-join cluster-down
 
 install: .venv/installed
@@ -35,7 +35,7 @@ cluster-down: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-# Needs root, strace and iproute2.
+# Needs root, strace, iproute2 and Prometheus.
 test-long: install
 	$(BIN)/pytest -m long $(ARGS)
 
@@ -58,6 +58,10 @@ bench: .venv-peers/installed
 # Needs HOTLAP_BIZHAWK.
 bench-bridge: install
 	$(BIN)/python -m benchmarks.bridge
+
+# Half an hour. With HOTLAP_BIZHAWK it goes through the bridge.
+soak: install
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # Needs ca65 and ld65, from the cc65 package. Put the hash that it prints in racer.toml.
 rom: install
