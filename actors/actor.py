@@ -9,7 +9,7 @@ from actors.emulators.base import EmulatorLost
 from actors.evaluator import Evaluator
 from actors.exploration import epsilon
 from actors.games.opening import open_environment
-from actors.games.racing import RacingEnv
+from actors.games.playable import Playable
 from actors.policy import Policy
 from actors.rollout import Rollout
 from hotlap_core.broadcast import Subscription
@@ -39,7 +39,7 @@ class Actor(Role):
         self._subscription = Subscription(plan.endpoints.weights, plan.architecture)
         self._own(self._subscription.link)
 
-    def _open_environment(self) -> RacingEnv:
+    def _open_environment(self) -> Playable:
         while True:
             try:
                 return open_environment(self.plan.settings)
@@ -79,7 +79,7 @@ class Actor(Role):
             self._note_loss(error)
             self._rollout.truncate()
             if self._evaluator:
-                self._evaluator.abandon_race()
+                self._evaluator.abandon_episode()
             worked = True
         if rows := self._rollout.take_chunk():
             self._send_chunk(rows, weights.version)
@@ -101,24 +101,24 @@ class Actor(Role):
 
     def _play(self, weights: Weights, grant: Grant) -> bool:
         rollout, evaluator = self._rollout, self._evaluator
-        if evaluator and evaluator.racing:
+        if evaluator and evaluator.playing:
             if evaluation := evaluator.advance():
                 self._reports.send(evaluation)
             return True
         credit = grant.until_step - rollout.steps_played
         if credit <= 0:
             return False
-        race_is_due = evaluator is not None and evaluator.can_afford_race(grant.env_steps)
+        episode_is_due = evaluator is not None and evaluator.can_afford_episode(grant.env_steps)
         # Among many actors the budget never runs out, and credit that is held must still be spent.
         played_since = rollout.steps_played > self._steps_at_evaluation
-        if evaluator and race_is_due and rollout.between_episodes and played_since:
+        if evaluator and episode_is_due and rollout.between_episodes and played_since:
             self._steps_at_evaluation = rollout.steps_played
-            evaluator.begin_race(weights, grant.env_steps)
+            evaluator.begin_episode(weights, grant.env_steps)
             return True
-        self._epsilon = epsilon(
-            self.plan.settings, grant.env_steps, weights.version, grant.rank, grant.actors
-        )
-        rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=race_is_due)
+        counts = {"steps": grant.env_steps, "updates": weights.version, "episodes": grant.episodes}
+        elapsed = counts[self.plan.settings.epsilon_decay_unit]
+        self._epsilon = epsilon(self.plan.settings, elapsed, grant.rank, grant.actors)
+        rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=episode_is_due)
         return True
 
     def _report(self, **common: Any) -> None:

@@ -3,11 +3,13 @@
 from hotlap_core.settings import Settings
 
 
-def epsilon(settings: Settings, env_steps: int, updates: int, rank: int, actors: int) -> float:
-    """A linear decay over the run's own counters, which ends on this actor's rung of a ladder."""
+def epsilon(settings: Settings, elapsed: int, rank: int = 0, actors: int = 1) -> float:
+    """It decays over the run's count of epsilon_decay_unit, to this actor's rung of a ladder."""
     start, end = settings.epsilon_start, settings.epsilon_end
-    elapsed = env_steps if settings.epsilon_decay_unit == "steps" else updates
-    above_end = (start - end) * (1 - elapsed / settings.epsilon_decay)
+    if settings.epsilon_factor < 1:
+        above_end = start * settings.epsilon_factor**elapsed - end
+    else:
+        above_end = (start - end) * (1 - elapsed / settings.epsilon_decay)
     if above_end <= 0:
         above_end = 0.0 if settings.epsilon_restart <= end else _sawtooth(settings, -above_end)
     # Rungs sit at the middles of equal parts, so a lone actor's is epsilon_end itself.

@@ -5,18 +5,25 @@ takes a fraction of the time, and an actor that never loads torch starts sooner 
 """
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hotlap_core.layouts import LAYOUTS, Convolution, map_shapes
+from hotlap_core.layouts import (
+    Convolution,
+    dense_layers,
+    layout_of,
+    map_shapes,
+    stream_widths,
+    support,
+)
 from hotlap_core.records import Architecture
-from hotlap_core.weight_files import read_weights
 
 Floats = NDArray[np.float32]
+Arrays = Mapping[str, NDArray[Any]]
 
 
 class _Windows:
@@ -34,66 +41,124 @@ class _Windows:
         return self._windows.reshape(self._matrix_shape)
 
 
-class Policy:
-    """Call `begin` with an episode's first frame, then `act` and `observe` in turn."""
+class _PictureState:
+    """The last few frames, and the convolutions over them."""
 
     def __init__(self, architecture: Architecture) -> None:
-        self.architecture = architecture
-        self._layout = layout = LAYOUTS[architecture.network]
-        self._windows = list(map(_Windows, map_shapes(architecture), layout.convolutions))
+        convolutions = layout_of(architecture).convolutions
+        self._windows = list(map(_Windows, map_shapes(architecture), convolutions))
         self._frames = self._windows[0].input
-        self._last_action = np.zeros(architecture.actions, np.float32)
+        self._stacked_frames = architecture.stacked_frames
         self._convolutions: list[tuple[Floats, Floats]] = []
-        self._advantage: list[tuple[Floats, Floats]] = []
 
-    @classmethod
-    def from_file(cls, path: Path) -> Self:
-        architecture, arrays = read_weights(path)
-        policy = cls(architecture)
-        policy.load(arrays)
-        return policy
-
-    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Takes weights as the learner sends them. The value stream cannot change the choice."""
+    def load(self, arrays: Arrays) -> None:
         self._convolutions = []
         for index in range(len(self._windows)):
             kernels = arrays[f"convolutions.{index}.weight"]
             matrix = kernels.transpose(2, 3, 1, 0).reshape(-1, len(kernels))
             scale = np.float32(1 if index else 1 / 255)
             self._convolutions.append((matrix * scale, arrays[f"convolutions.{index}.bias"]))
-        hidden = (f"hidden.{index}" for index in range(len(self._layout.advantage_units)))
-        self._advantage = [
-            (arrays[f"advantage.{name}.weight"], arrays[f"advantage.{name}.bias"])
-            for name in (*hidden, "output")
-        ]
 
-    def begin(self, frame: NDArray[Any]) -> None:
+    def see(self, frame: NDArray[Any], first: bool) -> None:
         rows, columns, _ = self._frames.shape
-        self._frames[:] = frame[:rows, :columns, None]
-        self._last_action[:] = 0
+        planes = frame.reshape(-1, *frame.shape[-2:]).transpose(1, 2, 0)[:rows, :columns]
+        if first:
+            self._frames[:] = np.tile(planes, self._stacked_frames)
+            return
+        # Frames are interleaved, so one shift of the flat array ages them all.
+        flat, count = self._frames.reshape(-1), planes.shape[2]
+        flat[:-count] = flat[count:]
+        self._frames[..., -count:] = planes
 
-    def observe(self, action: int, frame: NDArray[Any]) -> None:
-        """Takes the action that was really played, and the frame that it led to."""
-        rows, columns, _ = self._frames.shape
-        # Frames are interleaved, so a shift of the flat array by one ages them all.
-        flat = self._frames.reshape(-1)
-        flat[:-1] = flat[1:]
-        self._frames[..., -1] = frame[:rows, :columns]
-        self._last_action[:] = 0
-        self._last_action[action] = 1
-
-    def advantages(self) -> Floats:
-        """The Q values, less a number that is the same for every action."""
+    def features(self) -> Floats:
         for index, (matrix, bias) in enumerate(self._convolutions):
             features: Floats = np.maximum(self._windows[index].matrix() @ matrix + bias, 0)
             if index + 1 < len(self._windows):
                 next_input = self._windows[index + 1].input
                 next_input[:] = features.reshape(next_input.shape)
-        features = np.concatenate([features.reshape(-1), self._last_action])
-        *hidden, (output, output_bias) = self._advantage
-        for matrix, bias in hidden:
-            features = np.maximum(matrix @ features + bias, 0)
-        return output @ features + output_bias
+        return features.reshape(-1)
 
-    def act(self) -> int:
-        return int(self.advantages().argmax())
+
+class _Dense(NamedTuple):
+    weight: Floats
+    bias: Floats
+    weight_sigma: Floats | None
+    bias_sigma: Floats | None
+
+    def apply(self, features: Floats, noise: Generator | None) -> Floats:
+        outputs: Floats = self.weight @ features + self.bias
+        if noise and self.weight_sigma is not None and self.bias_sigma is not None:
+            normal = noise.standard_normal(len(features) + len(outputs), np.float32)
+            factors = np.copysign(np.sqrt(abs(normal)), normal)
+            spread = self.weight_sigma @ (features * factors[: len(features)]) + self.bias_sigma
+            outputs += spread * factors[len(features) :]
+        return outputs
+
+
+class Policy:
+    """Call `begin` with an episode's first frame, then `act` and `observe` in turn."""
+
+    def __init__(self, architecture: Architecture, arrays: Arrays | None = None) -> None:
+        self.architecture = architecture
+        self._pictures = _PictureState(architecture) if architecture.sees_pictures else None
+        self._vector = np.zeros(architecture.frame_shape[0], np.float32)
+        self._last_action = np.zeros(architecture.actions, np.float32)
+        self._support = support(architecture)
+        self._layer_names = {
+            stream: list(dense_layers(architecture, stream))
+            for stream in stream_widths(architecture)
+        }
+        if arrays is not None:
+            self.load(arrays)
+
+    def load(self, arrays: Arrays) -> None:
+        """Takes weights as the learner sends them."""
+        if self._pictures:
+            self._pictures.load(arrays)
+        self._streams = {
+            stream: [
+                _Dense._make(arrays.get(f"{name}.{part}") for part in _Dense._fields)
+                for name in names
+            ]
+            for stream, names in self._layer_names.items()
+        }
+
+    def begin(self, frame: NDArray[Any]) -> None:
+        self.observe(None, frame)
+
+    def observe(self, action: int | None, frame: NDArray[Any]) -> None:
+        """Takes the action that was really played, and the frame that it led to."""
+        self._last_action[:] = 0
+        if action is not None:
+            self._last_action[action] = 1
+        if self._pictures:
+            self._pictures.see(frame, first=action is None)
+        else:
+            self._vector[:] = frame
+
+    def _features(self) -> Floats:
+        seen = self._pictures.features() if self._pictures else self._vector
+        return np.concatenate([seen, self._last_action]) if self.architecture.last_action else seen
+
+    def _run(self, stream: str, features: Floats, noise: Generator | None) -> Floats:
+        *hidden, output = self._streams[stream]
+        for layer in hidden:
+            features = np.maximum(layer.apply(features, noise), 0)
+        return output.apply(features, noise)
+
+    def q_values(self, noise: Generator | None = None) -> Floats:
+        """Noisy layers draw from `noise`. Without it they use their mean weights."""
+        features = self._features()
+        outputs = self._run("advantage", features, noise).reshape(self.architecture.actions, -1)
+        if self.architecture.dueling:
+            outputs += self._run("value", features, noise) - outputs.mean(axis=0)
+        if self._support is None:
+            return outputs[:, 0]
+        odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+        means: Floats = odds @ self._support / odds.sum(axis=1)
+        return means
+
+    def act(self, noise: Generator | None = None) -> int:
+        if self._support is None:  # then the value stream cannot change the choice
+            return int(self._run("advantage", self._features(), noise).argmax())
+        return int(self.q_values(noise).argmax())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.games.racing import RacingEnv
+from actors.games.playable import Playable
 from actors.policy import Policy
 from hotlap_core.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 from hotlap_core.records import Episode
@@ -13,7 +13,7 @@ Row = tuple[Any, int, float, int]
 
 
 class Rollout:
-    def __init__(self, environment: RacingEnv, policy: Policy, seed: list[int]) -> None:
+    def __init__(self, environment: Playable, policy: Policy, seed: list[int]) -> None:
         self._environment = environment
         self._policy = policy
         self.reseed(seed)
@@ -36,15 +36,15 @@ class Rollout:
             if self._random.random() < epsilon:
                 action = int(self._random.integers(self._policy.architecture.actions))
             else:
-                action = self._policy.act()
-            frame, reward, terminated, truncated, info = self._environment.step(action)
+                action = self._policy.act(self._random)
+            frame, reward, terminated, truncated, _ = self._environment.step(action)
             self._policy.observe(action, frame)
             mark = TERMINATED if terminated else TRUNCATED if truncated else MIDDLE
-            self._rows.append((frame, action, reward, mark))
+            self._rows.append((frame, action, float(reward), mark))
             self.steps_played += 1
             self.between_episodes = mark != MIDDLE
             if self.between_episodes:
-                self._episodes.append(info["race"])
+                self._episodes.append(self._environment.episode())
                 if stop_at_ending:
                     break
 
@@ -64,7 +64,7 @@ class Rollout:
         frames, actions, rewards, marks = zip(*self._rows, strict=True)
         episodes, self._rows, self._episodes = self._episodes, [], []
         return {
-            "frames": np.stack(frames),
+            "frames": np.array(frames),
             "actions": np.array(actions, np.int16),
             "rewards": np.array(rewards, np.float32),
             "marks": np.array(marks, np.uint8),

@@ -19,7 +19,7 @@ from hotlap.machine import usable_cores
 from hotlap_core.recipes import RECIPES
 from learner.devices import describe_device
 
-NATURE = RECIPES["nature"]
+NATURE = RECIPES["nature"]["racing"]
 
 
 def run_module(*arguments, **environment):

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 import hotlap  # noqa: F401 (registers the environment)
 from hotlap_core.recipes import RECIPES
 
-NATURE = RECIPES["nature"]
+NATURE = RECIPES["nature"]["racing"]
 
 
 class WarmupClock(BaseCallback):

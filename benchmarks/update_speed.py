@@ -42,7 +42,7 @@ def main(device):
         for network in ("small", "nature", "original"):
             settings = Settings(learning_rate=1e-5)
             update = Update(settings, RACER.model_copy(update={"network": network}), device)
-            plain = updates_per_second(PlainUpdate(update.online, 1e-5), batch, device)
+            plain = updates_per_second(PlainUpdate(update.online, settings), batch, device)
             step = update if device == "cpu" else GraphedUpdate(update)
             ours = updates_per_second(step, batch, device)
             print(f"| {network} | {size} | {plain:,.0f} | {ours:,.0f} | {ours / plain:.1f} |")

@@ -10,7 +10,7 @@ import numpy as np
 
 from actors.games.driver import choose_action
 from actors.games.game_file import DriverTuning
-from actors.games.opening import open_environment
+from actors.games.opening import open_race
 from actors.games.racing import RacingEnv
 from hotlap_core.settings import Settings
 
@@ -48,7 +48,7 @@ def search(environment: RacingEnv, track: str, trials: int) -> tuple[DriverTunin
 
 
 if __name__ == "__main__":
-    racer = open_environment(Settings())
+    racer = open_race(Settings())
     for name in racer.game.tracks:
         found, race_frames = search(racer, name, int(sys.argv[1]) if sys.argv[1:] else 100)
         parameters = ", ".join(f"{key} = {value}" for key, value in found)

@@ -5,9 +5,10 @@ Importing this registers the Gymnasium environments. torch and Ray load only whe
 
 import gymnasium
 
-from hotlap.api import evaluate, load_policy, resume, train
+from hotlap.api import evaluate, load_policy, make_environment, resume, train
 
-__all__ = ["evaluate", "load_policy", "resume", "train"]
+__all__ = ["evaluate", "load_policy", "make_environment", "resume", "train"]
 
 gymnasium.register("hotlap/Racer-v0", "hotlap.api:make_environment", kwargs={"game": "racer"})
 gymnasium.register("hotlap/FZero-v0", "hotlap.api:make_environment", kwargs={"game": "fzero"})
+gymnasium.register("hotlap/Banana-v0", "actors.games.banana:Banana", reward_threshold=13.0)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hotlap_core.errors import UserError
 
 if TYPE_CHECKING:
-    from actors.games.racing import RacingEnv
+    from actors.games.playable import Playable
     from actors.policy import Policy
     from hotlap.run_folder import Summary
     from hotlap_core.records import Episode
@@ -61,7 +61,7 @@ def evaluate(
     video: str | Path | None = None,
     **settings: Any,
 ) -> list[Episode]:
-    """Races greedily from the grid, on `track` or on the training tracks in turn."""
+    """Plays greedily. Races are from the grid, on `track` or on the training tracks in turn."""
     _refuse_shadowed_packages()
     from hotlap import evaluation
 
@@ -77,9 +77,10 @@ def load_policy(run: str | Path, checkpoint: str = "best") -> Policy:
     return evaluation.load_policy(Path(run), checkpoint)
 
 
-def make_environment(render_mode: str | None = None, **settings: Any) -> RacingEnv:
+def make_environment(game: str, render_mode: str | None = None, **settings: Any) -> Playable:
+    """The game as a Gymnasium environment whose observations are what a policy reads."""
     _refuse_shadowed_packages()
     from actors.games.opening import open_environment
     from hotlap.choosing import choose_settings
 
-    return open_environment(choose_settings(settings), render_mode)
+    return open_environment(choose_settings(settings | {"game": game}), render_mode)

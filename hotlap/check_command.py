@@ -13,8 +13,16 @@ from PIL import Image, ImageDraw
 
 from actors.emulators.base import Button, Emulator, Picture, Values
 from actors.games import driver
-from actors.games.opening import describe_emulator, emulator_opener, game_for, open_environment
-from actors.games.racing import Frame, RacingEnv
+from actors.games.opening import (
+    describe_emulator,
+    emulator_opener,
+    facts_of,
+    game_for,
+    open_environment,
+    open_race,
+)
+from actors.games.playable import Frame, Playable
+from actors.games.racing import RacingEnv
 from actors.games.roms import read_rom
 from hotlap import checks
 from hotlap_core.errors import UserError
@@ -31,13 +39,13 @@ def _say(status: str, text: object) -> None:
     print(f"{status:5}{text}".replace("\n", "\n     "), flush=True)
 
 
-def _steps_per_second(environment: RacingEnv) -> float:
+def _steps_per_second(environment: Playable, actions: int) -> float:
     random, began, steps = np.random.default_rng(0), time.monotonic(), 0
     environment.reset(seed=0)
     while (elapsed := time.monotonic() - began) < _TIMED_SECONDS:
-        *_, info = environment.step(int(random.integers(len(environment.game.actions))))
+        _, _, terminated, truncated, _ = environment.step(int(random.integers(actions)))
         steps += 1
-        if info:
+        if terminated or truncated:
             environment.reset(seed=0)
     return steps / elapsed
 
@@ -58,6 +66,16 @@ def _contact_sheet(frames: dict[str, list[Frame]]) -> Image.Image:
     return sheet
 
 
+def check_gymnasium(settings: Settings) -> None:
+    game = facts_of(settings)
+    with contextlib.closing(open_environment(settings)) as environment:
+        checks.check_before_training(environment)
+        size = "x".join(map(str, game.frame_shape))
+        _say("ok", f"{game.name} gives {game.kind} of {size}, and takes {game.actions} actions")
+        _say("ok", f"An episode has at most {environment.step_limit:,} steps")
+        _say("ok", f"It plays {_steps_per_second(environment, game.actions):,.0f} steps/s")
+
+
 def check(settings: Settings, sheet: Path | None) -> None:
     game = game_for(settings)
     sheet = writable_path(sheet or Path(f"check-{game.name}.png"), ".png", "--sheet")
@@ -69,7 +87,7 @@ def check(settings: Settings, sheet: Path | None) -> None:
         failures.append(error)
         _say("FAIL", error)
 
-    with contextlib.closing(open_environment(settings)) as environment:
+    with contextlib.closing(open_race(settings)) as environment:
         _say("ok", f"Started {describe_emulator(settings)}")
         environment.reset(options={"track": game.training_tracks[0]})  # nothing works without it
         for each in checks.ALL:
@@ -87,7 +105,8 @@ def check(settings: Settings, sheet: Path | None) -> None:
                 _say("note" if note else "ok", note or f"Reached {track}")
         for note in environment.starts.menus.notes:
             _say("note", note)
-        _say("ok", f"One emulator plays {_steps_per_second(environment):,.0f} steps/s")
+        speed = _steps_per_second(environment, len(game.actions))
+        _say("ok", f"One emulator plays {speed:,.0f} steps/s")
     _contact_sheet(frames).save(sheet, "PNG")
     _say("ok", f"What the agent sees is in {sheet}")
     if failures:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from actors.races import rank
+from actors.greedy import rank
 from hotlap.run_folder import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.messages import Evaluation
-from hotlap_core.records import Architecture, Episode, FileName, Record, Snapshot
+from hotlap_core.records import AnyEpisode, Architecture, FileName, Record, Snapshot
 from hotlap_core.sealed_files import SUFFIX, flush, is_whole
 from hotlap_core.user_files import validated
 from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
@@ -30,7 +30,7 @@ _OUR_FILES = [
 class BestPolicy(Record):
     file: FileName
     env_steps: int
-    races: list[Episode]
+    episodes: list[AnyEpisode]
 
 
 class Manifest(Record):
@@ -72,12 +72,13 @@ def _read_manifest(path: Path) -> Manifest | None:
         version = int(values["format"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
-    if version > FORMAT_VERSION:
+    checksum = values.pop("checksum", None)
+    # Unless the number itself is what was damaged.
+    if version > FORMAT_VERSION and checksum != _checksum(values | {"format": FORMAT_VERSION}):
         raise UserError(
             f"{path} has format {version}, and this Hotlap reads up to {FORMAT_VERSION}. Upgrade."
         )
-    intact = values.pop("checksum", None) == _checksum(values)
-    return validated(Manifest, values, path) if intact else None
+    return validated(Manifest, values, path) if checksum == _checksum(values) else None
 
 
 class Checkpoints:
@@ -128,11 +129,14 @@ class Checkpoints:
 
     def consider(self, evaluation: Evaluation, architecture: Architecture) -> None:
         """Keeps the policy if it is the best so far. The next manifest names it."""
-        if self.best and rank(evaluation.races) <= rank(self.best.races):
+        # A tie goes to the later one, as when both reach a game's highest score.
+        if self.best and rank(evaluation.episodes) < rank(self.best.episodes):
             return
         stem, groups = f"best-{self.next_number:06}", {POLICY_GROUP: evaluation.weights.arrays}
         name = write_weights(self.folder, stem, architecture, groups)
-        self.best = BestPolicy(file=name, env_steps=evaluation.env_steps, races=evaluation.races)
+        self.best = BestPolicy(
+            file=name, env_steps=evaluation.env_steps, episodes=evaluation.episodes
+        )
 
     def keep_policy(self, snapshot: Snapshot) -> None:
         """Copies the weights to a folder that is never pruned."""
@@ -141,6 +145,13 @@ class Checkpoints:
         architecture, arrays = read_weights(self.folder / snapshot.learner_file)
         stem = f"step-{snapshot.counters.env_steps}"
         flush(folder / write_weights(folder, stem, architecture, {POLICY_GROUP: arrays}))
+
+    def drop_replay(self) -> None:
+        """Keeps only the newest checkpoint, without its replay."""
+        if (newest := self.newest) and (snapshot := newest.snapshot).priorities_file:
+            self.kept = [newest]
+            replay = {snapshot.priorities_file, *(each.file for each in snapshot.segments)}
+            self.commit(newest.without(replay))
 
     def commit(self, manifest: Manifest) -> None:
         """With the newest checkpoint's own number, it replaces that one."""

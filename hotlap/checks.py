@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from actors.emulators.base import Values
 from actors.games.centre_line import degrees_right, direction, position
-from actors.games.racing import Frame, RacingEnv
+from actors.games.playable import Frame, Playable
+from actors.games.racing import RacingEnv
 from actors.games.starts import LAP_SHARES
 from hotlap_core.errors import UserError
 
@@ -23,7 +24,7 @@ def _drive(environment: RacingEnv, action: int, steps: int) -> Iterator[tuple[Fr
 
 
 def _pull_away(environment: RacingEnv) -> tuple[tuple[Frame, ...], tuple[Values, ...]]:
-    names = list(environment.game.actions)
+    names = environment.action_names
     throttle = names.index("accelerate") if "accelerate" in names else 0
     frames, values = zip(*_drive(environment, throttle, _THROTTLE_STEPS), strict=True)
     return frames, values
@@ -72,7 +73,7 @@ def progress_advances(environment: RacingEnv) -> str:
 def heading_agrees(environment: RacingEnv) -> str:
     """It turns too, since a wrong address that reads zero agrees with a grid that faces up."""
     rules, headings = environment.game.rules, set()
-    for action in range(len(environment.game.actions)):
+    for action in range(len(environment.action_names)):
         *_, (_, before), (_, last) = _drive(environment, action, _TURNING_STEPS)
         headings.add(last["heading"])
         moved = position(last) - position(before)
@@ -91,7 +92,7 @@ def picture_changes(environment: RacingEnv) -> str:
 
 
 def power_falls(environment: RacingEnv) -> str:
-    for action, name in enumerate(environment.game.actions):
+    for action, name in enumerate(environment.action_names):
         for (_, before), (_, after) in pairwise(_drive(environment, action, _RAIL_STEPS)):
             if after["power"] < before["power"]:
                 return f"Power falls to {after['power']} at a rail, holding {name}"
@@ -118,8 +119,24 @@ def reach_starts(environment: RacingEnv, track: str) -> tuple[list[Frame], str |
     return list(frames.values()), note if len(frames) < wanted else None
 
 
-def check_before_training(environment: RacingEnv) -> list[str]:
+def _take_a_step(environment: Playable) -> None:
+    try:
+        environment.reset(seed=0)
+        environment.step(0)
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"The game fails at its first step: {error!r}. "
+            "gymnasium.utils.env_checker.check_env shows where."
+        ) from error
+
+
+def check_before_training(environment: Playable) -> list[str]:
     """Raises UserError if training could not work. Returns what the user should know."""
+    if not isinstance(environment, RacingEnv):
+        _take_a_step(environment)
+        return []
     for check in BEFORE_TRAINING:
         check(environment)
     notes = [reach_starts(environment, track)[1] for track in environment.game.training_tracks]

@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
-from actors.games.game_file import game_source, load_game
+from actors.games.opening import facts_of, game_source, is_racing
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import read_toml, validated
+
+_FOR_RACES = ("bizhawk", "emulator", "rom", "any_rom", "start", "reward", "drop_actions", "mirror")
 
 
 def checked(values: Layer, source: object = "Settings") -> Layer:
@@ -29,15 +31,28 @@ def chosen_layer(flags: Layer, config: Path | None) -> Layer:
     return overlay(stored, flags)
 
 
+def refuse_racing_settings(source: str, chosen: Layer) -> None:
+    """A game that is not a race would ignore them."""
+    for name in () if is_racing(source) else _FOR_RACES:
+        if name in chosen and chosen[name] != Settings.model_fields[name].default:
+            raise UserError(f"--{name.replace('_', '-')} is only for races. Drop it for {source}.")
+
+
 def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
     """`endless` drops the game's default length."""
-    emulator = {"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}
-    chosen = emulator | chosen_layer(flags, config)
+    chosen = chosen_layer(flags, config)
     source = game_source(chosen.get("game", Settings().game))
-    defaults = overlay(load_game(source).training, {"steps": None} if endless else {})
-    return resolve(defaults, chosen | {"game": source})
+    refuse_racing_settings(source, chosen)
+    if os.getenv(FOLDER_VARIABLE) and is_racing(source):
+        chosen = {"emulator": "bizhawk"} | chosen
+    facts = facts_of(Settings(game=source))
+    if facts.kind == "vectors" and chosen.get("recolour_share"):
+        raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
+    defaults = overlay(facts.defaults, {"steps": None} if endless else {})
+    return resolve(defaults, chosen | {"game": source}, facts.kind)
 
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:
     """False if the replay's size is only the game's default, which may shrink to what fits."""
-    return "replay_capacity" in chosen_layer(flags, config) | RECIPES[settings.recipe]
+    recipe = RECIPES[settings.recipe][facts_of(settings).kind]
+    return "replay_capacity" in chosen_layer(flags, config) | recipe

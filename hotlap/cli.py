@@ -11,12 +11,15 @@ from pydantic import ValidationError as SettingsError
 from hotlap import api
 from hotlap.cluster.cli import app as cluster_app
 from hotlap.flags import Switch, given, train_flags
+from hotlap.studies.cli import compare, sweep
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import explain
 
 app = App(name="hotlap", help="Trains agents to drive SNES racing games from pixels.")
 app.command(cluster_app)
+app.command(compare)
+app.command(sweep)
 
 
 @app.command
@@ -31,7 +34,7 @@ def train(
     """Train an agent.
 
     Args:
-        game: A bundled game's name, or the path of a game file. The default is racer.
+        game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
         run: A new folder for the results. The default is under ./runs.
         config: A TOML file of settings, such as another run's settings.toml. Flags override it.
     """
@@ -90,29 +93,29 @@ def evaluate(
     rom: Path | None = None,
     as_json: Annotated[Switch, Parameter(name="--json")] = False,
 ) -> None:
-    """Race a run's policy from the grid.
+    """Play a run's policy greedily. Races start on the grid.
 
     Args:
         run: The run folder.
         track: One track. The default is the training tracks in turn.
-        episodes: Races in all.
+        episodes: Episodes in all.
         checkpoint: best, latest, a snapshot such as step-900000, or the path of a weights file.
-        video: Film the best race to this .mp4 file.
+        video: Film the best episode to this .mp4 file.
         emulator: Another emulator than the run's.
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The ROM, if it has moved.
-        as_json: Print every race as JSON, in place of the table.
+        as_json: Print every episode as JSON, in place of the table.
     """
     settings = given(emulator=emulator, bizhawk=bizhawk, rom=rom)
-    races = api.evaluate(
+    played = api.evaluate(
         run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
     )
     if as_json:
-        print(json.dumps({"episodes": [race.model_dump() for race in races]}))
+        print(json.dumps({"episodes": [each.model_dump() for each in played]}))
     else:
-        from hotlap.evaluation import print_races
+        from hotlap.evaluation import print_episodes
 
-        print_races(run, races)
+        print_episodes(run, played)
 
 
 @app.command
@@ -131,7 +134,7 @@ def check(
     """Prove that a game, its ROM and the emulator work together.
 
     Args:
-        game: A bundled game's name, or the path of a game file. The default is racer.
+        game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
         emulator: snes9x or bizhawk.
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The game's ROM.
@@ -140,12 +143,17 @@ def check(
         sheet: Where to write the picture of what the agent sees. The default is check-GAME.png.
         watch: Print the game's variables through the menus and a race, in place of the checks.
     """
+    from actors.games.opening import is_racing
     from hotlap import check_command
     from hotlap.choosing import choose_settings
 
     flags = given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
     settings = choose_settings(flags | {"any_rom": any_rom})
-    if watch:
+    if not is_racing(settings.game):
+        if watch or sheet:
+            raise UserError("--watch and --sheet are only for races.")
+        check_command.check_gymnasium(settings)
+    elif watch:
         check_command.watch(settings)
     else:
         check_command.check(settings, sheet)

@@ -1,10 +1,11 @@
-"""Races a run's stored policies, and shows the results."""
+"""Plays a run's stored policies, and shows the results."""
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from rich import box
 from rich.console import Console
@@ -12,23 +13,24 @@ from rich.table import Table
 from safetensors import SafetensorError
 from threadpoolctl import threadpool_limits
 
-from actors.games.opening import game_for, open_environment
-from actors.games.racing import RacingEnv
+from actors.games.opening import facts_of, game_for, is_racing, open_environment
+from actors.games.playable import Playable
+from actors.greedy import PICKING, REPORTING, play_greedily, races_in, rank
 from actors.policy import Policy
-from actors.races import PICKING, REPORTING, race, rank
 from hotlap.checkpoints import SNAPSHOTS_FOLDER, Checkpoints
 from hotlap.run_folder import read_settings
 from hotlap.video import filming
 from hotlap_core.errors import UserError, match_name
+from hotlap_core.layouts import weights_fit
 from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
-from hotlap_core.records import Episode
+from hotlap_core.records import Episode, Race
 from hotlap_core.sealed_files import SUFFIX, is_whole
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import writable_path
 from hotlap_core.weight_files import read_weights
 
-_MOST_RACES = 100_000
+_MOST_EPISODES = 100_000
 
 
 def _weights_file(run: Path, checkpoint: str) -> Path:
@@ -52,7 +54,10 @@ def _weights_file(run: Path, checkpoint: str) -> Path:
 def load_policy(run: Path, checkpoint: str) -> Policy:
     path = _weights_file(run.expanduser(), checkpoint)
     try:
-        return Policy.from_file(path)
+        architecture, arrays = read_weights(path)
+        if not weights_fit(arrays, architecture):
+            raise ValueError("they do not fit their own architecture")
+        return Policy(architecture, arrays)
     except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"Cannot read weights from {path}: {str(error).splitlines()[0]}. "
@@ -61,58 +66,89 @@ def load_policy(run: Path, checkpoint: str) -> Policy:
 
 
 @contextlib.contextmanager
-def _racing(settings: Settings) -> Iterator[RacingEnv]:
+def _playing(settings: Settings, render_mode: str | None = None) -> Iterator[Playable]:
     """On one thread, as in an actor: more only spin on matrices this small."""
-    with threadpool_limits(1, "blas"), contextlib.closing(open_environment(settings)) as opened:
-        yield opened
+    with (
+        threadpool_limits(1, "blas"),
+        contextlib.closing(open_environment(settings, render_mode)) as environment,
+    ):
+        yield environment
 
 
-def race_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
+def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
     """Gives the final weights their chance to be the best policy."""
     assert checkpoints.newest
     snapshot = checkpoints.newest.snapshot
     architecture, arrays = read_weights(checkpoints.folder / snapshot.learner_file)
-    policy = Policy(architecture)
-    policy.load(arrays)
-    version = snapshot.counters.updates
-    with _racing(settings) as environment:
-        tracks = environment.game.training_tracks
-        return Evaluation(
-            incarnation=0,
-            env_steps=snapshot.counters.env_steps,
-            weights=Weights(incarnation=0, version=version, arrays=arrays),
-            races=[race(environment, policy, track, (PICKING, version)) for track in tracks],
-        )
+    policy, version = Policy(architecture, arrays), snapshot.counters.updates
+    with _playing(settings) as environment:
+        episodes = [
+            play_greedily(environment, policy, track, (PICKING, version, number))
+            for number, track in enumerate(environment.evaluation_round)
+        ]
+    weights = Weights(incarnation=0, version=version, arrays=arrays)
+    env_steps = snapshot.counters.env_steps
+    return Evaluation(incarnation=0, env_steps=env_steps, weights=weights, episodes=episodes)
+
+
+def play(
+    settings: Settings,
+    policy: Policy,
+    count: int,
+    track: str | None = None,
+    series: int = REPORTING,
+) -> list[Episode]:
+    """On the track, or else on those of the game's evaluation round in turn."""
+    with _playing(settings) as environment:
+        tracks = itertools.cycle([track] if track else environment.evaluation_round)
+        return [play_greedily(environment, policy, next(tracks), (series, n)) for n in range(count)]
+
+
+def film_best(settings: Settings, policy: Policy, episodes: Sequence[Episode], path: Path) -> None:
+    """Episodes from `play` repeat exactly, so only the best needs to be filmed."""
+    number, best = max(enumerate(episodes), key=lambda item: rank([item[1]]))
+    track = best.track if isinstance(best, Race) else None
+    with _playing(settings, "rgb_array") as environment, filming(environment, path):
+        play_greedily(environment, policy, track, (REPORTING, number))
+
+
+def check_episode_count(episodes: int) -> None:
+    if not 1 <= episodes <= _MOST_EPISODES:
+        raise UserError(f"--episodes must be from 1 to {_MOST_EPISODES:,}.")
 
 
 def evaluate(
     run: Path, track: str | None, episodes: int, checkpoint: str, video: Path | None, changes: Layer
 ) -> list[Episode]:
-    if not 1 <= episodes <= _MOST_RACES:
-        raise UserError(f"--episodes must be from 1 to {_MOST_RACES:,}.")
+    check_episode_count(episodes)
     settings = read_settings(run.expanduser(), changes)
-    game = game_for(settings)
-    tracks = [match_name("track", track, game.tracks)] if track else game.training_tracks
+    game = facts_of(settings)
+    if track and not is_racing(settings.game):
+        raise UserError(f"{game.name} has no tracks. Drop --track.")
+    track = track and match_name("track", track, game_for(settings).tracks)
     video = video and writable_path(video, ".mp4", "--video")
     policy = load_policy(run, checkpoint)
     architecture = policy.architecture
-    game_takes = (game.view.height, game.view.width), len(game.actions)
-    if (architecture.frame_shape, architecture.actions) != game_takes:
+    if (architecture.frame_shape, architecture.actions) != (game.frame_shape, game.actions):
         raise UserError(f"These weights are for another view or other actions than {game.name}'s.")
-    with _racing(settings) as environment:
-
-        def run_race(number: int) -> Episode:
-            return race(environment, policy, tracks[number % len(tracks)], (REPORTING, number))
-
-        races = [run_race(number) for number in range(episodes)]
-        if video:
-            # Races repeat exactly, so only the best needs to be filmed.
-            with filming(environment, video):
-                run_race(max(range(episodes), key=lambda number: rank([races[number]])))
-    return races
+    played = play(settings, policy, episodes, track)
+    if video:
+        film_best(settings, policy, played, video)
+    return played
 
 
-def print_races(run: Path, races: Sequence[Episode]) -> None:
+def print_episodes(run: Path, episodes: Sequence[Episode]) -> None:
+    if races := races_in(episodes):
+        _print_races(run, races)
+        return
+    scores = [each.score for each in episodes]
+    print(
+        f"Mean score {fmean(scores):,.2f} over {len(scores)} greedy episodes (standard deviation "
+        f"{pstdev(scores):,.2f}, from {min(scores):,g} to {max(scores):,g})."
+    )
+
+
+def _print_races(run: Path, races: Sequence[Race]) -> None:
     tracks = game_for(read_settings(run.expanduser())).tracks
     table = Table("Track", box=box.SIMPLE_HEAD, caption="Times are in frames, 60 to a second.")
     for heading in ("Finished", "Mean time", "Best time", "Scripted driver", "Mean laps"):

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from actors.games.game_file import Game
-from actors.games.opening import game_for, open_environment
+from actors.games.gymnasium_game import BANANA
+from actors.games.gymnasium_ids import known_to_other_processes
+from actors.games.opening import GameFacts, facts_of, is_racing, open_environment
+from actors.games.rewards import TOP_REWARDS
 from hotlap import machine, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.checks import check_before_training
@@ -21,6 +23,7 @@ CHANGEABLE = {
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
     "replay_capacity", "learning_rate",
 }  # fmt: skip
+_ATARI_VALUE_LIMIT = 10.0
 
 
 class Fit(NamedTuple):
@@ -35,15 +38,34 @@ class Fit(NamedTuple):
 
 class Job(NamedTuple):
     run: Path
-    game: Game
+    game: GameFacts
     fit: Fit
     checkpoints: Checkpoints
     began_at: float
 
 
-def architecture_for(settings: Settings, game: Game) -> Architecture:
-    shape = (game.view.height, game.view.width)
-    return Architecture(network=settings.network, frame_shape=shape, actions=len(game.actions))
+def _value_limit(settings: Settings, game: GameFacts) -> float:
+    """Unless chosen, the worth of the top reward at every step, for a game that may pay it."""
+    if settings.value_limit:
+        return settings.value_limit
+    if game.kind == "pictures":
+        return _ATARI_VALUE_LIMIT
+    top_reward = TOP_REWARDS[settings.reward] if game.kind == "racing" else 1.0
+    return round(top_reward / max(1 - settings.discount, 1e-3), 6)
+
+
+def architecture_for(settings: Settings) -> Architecture:
+    game = facts_of(settings)
+    return Architecture(
+        network=settings.network,
+        frame_shape=game.frame_shape,
+        actions=game.actions,
+        last_action=settings.last_action,
+        dueling=settings.dueling,
+        noisy=settings.noisy,
+        atoms=settings.atoms if settings.distributional else None,
+        value_limit=_value_limit(settings, game) if settings.distributional else None,
+    )
 
 
 @contextlib.contextmanager
@@ -53,9 +75,9 @@ def begun(
     """`endless` drops the game's default length."""
     began_at = time.monotonic()
     settings = choose_settings(flags, config, endless)
-    game = game_for(settings)
+    game = facts_of(settings)
     run_folder.refuse_used(run)
-    fit = _fit(settings, game, may_shrink=not capacity_was_chosen(settings, flags, config))
+    fit = fit_here(settings, may_shrink=not capacity_was_chosen(settings, flags, config))
     with run_folder.created(run, game.name, fit.settings) as folder:
         yield Job(folder, game, fit, Checkpoints(folder), began_at)
 
@@ -66,7 +88,7 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
     if fixed := changes.keys() - CHANGEABLE:
         raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
-    game = game_for(settings)
+    game = facts_of(settings)
     with run_folder.locked(run):
         checkpoints = Checkpoints(run)
         damage = checkpoints.return_to_sound()
@@ -74,26 +96,36 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
             played = manifest.snapshot.counters.env_steps
             if settings.steps and settings.steps < played:
                 raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
-            if manifest.architecture != architecture_for(settings, game):
+            if manifest.architecture != architecture_for(settings):
                 raise UserError(
                     f"The network, view or actions differ from the checkpoint's "
                     f"({manifest.architecture}). Put them back, or start a new run."
                 )
-        fit = _fit(settings, game, may_shrink=False)
+        fit = fit_here(settings, may_shrink=False)
         fit.notes.extend(filter(None, [damage]))
         run_folder.write_settings(run, settings)
         yield Job(run, game, fit, checkpoints, began_at)
 
 
-def _fit(settings: Settings, game: Game, may_shrink: bool) -> Fit:
+def refuse_private_game(settings: Settings) -> None:
+    if not (is_racing(game := settings.game) or game == BANANA or known_to_other_processes(game)):
+        raise UserError(
+            f"Only this process knows {game}, and actors run in others. Name the module that "
+            f"registers it, as in 'my_module:{game}', or train with serial=True."
+        )
+
+
+def fit_here(settings: Settings, may_shrink: bool) -> Fit:
     """Refuses what could not run here, before there is a folder or a role."""
+    if not settings.serial:
+        refuse_private_game(settings)
     with contextlib.closing(open_environment(settings)) as environment:
         notes = check_before_training(environment)
     from learner.devices import choose_device  # loads torch, so the other checks come first
 
     device = choose_device(settings.device)
     actors, threads = machine.share_cores(settings, device, machine.usable_cores())
-    capacity = machine.fit_replay(settings, architecture_for(settings, game), actors, may_shrink)
+    capacity = machine.fit_replay(settings, architecture_for(settings), actors, may_shrink)
     if capacity < settings.replay_capacity:
         notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
     fitted = settings.model_copy(update={"replay_capacity": capacity})

@@ -14,6 +14,7 @@ from replay_service.replay import row_bytes
 _MOST_LEARNER_THREADS = 4
 # Beside the replay: the command, the learner and Ray, and then each actor.
 _BASE_BYTES = 1400 * 10**6
+_LEARNER_BYTES = 500 * 10**6
 _ACTOR_BYTES = {"snes9x": 150 * 10**6, "bizhawk": 450 * 10**6}
 
 
@@ -42,6 +43,12 @@ def available_bytes() -> int:
 def actors_alone(settings: Settings) -> int:
     """How many a machine with no learner can run: one a core, as far as half its memory goes."""
     return max(1, min(usable_cores(), available_bytes() // 2 // _ACTOR_BYTES[settings.emulator]))
+
+
+def serial_bytes(settings: Settings, architecture: Architecture) -> int:
+    """The memory of a whole run in one process."""
+    replay_bytes = settings.replay_capacity * row_bytes(architecture)
+    return _LEARNER_BYTES + _ACTOR_BYTES[settings.emulator] + replay_bytes
 
 
 def fit_replay(

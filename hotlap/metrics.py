@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from actors.greedy import races_in
 from hotlap_core.messages import ActorStatus, LearnerStatus, ReplayStatus, Status
 from hotlap_core.records import Episode, Record
 
@@ -85,7 +86,7 @@ class Meter:
             steps_per_second=(counters.env_steps - before.counters.env_steps) / span,
             updates_per_second=(counters.updates - before.counters.updates) / span,
             score=_mean([episode.score for episode in self._episodes]),
-            finish_rate=_mean([episode.finished for episode in self._episodes]),
+            finish_rate=_mean([race.finished for race in races_in(self._episodes)]),
             **means,
             replay_transitions=status.transitions,
             weights_lag_updates=status.weights_lag_updates,

@@ -62,10 +62,8 @@ class Progress:
             f"left {timedelta(seconds=round(left)) if left < 1e9 else '-'}"
         )
         score = "-" if metrics.score is None else f"{metrics.score:.1f}"
-        result = (
-            f"score {score}  finish rate {metrics.finish_rate or 0:.0%}  "
-            f"bottleneck: {metrics.bottleneck}"
-        )
+        finishes = "" if metrics.finish_rate is None else f"finish rate {metrics.finish_rate:.0%}  "
+        result = f"score {score}  {finishes}bottleneck: {metrics.bottleneck}"
         due = metrics.seconds - self._printed_at >= _PLAIN_LINE_SECONDS
         if self._live:
             shares = [metrics.env_steps / (settings.steps or math.inf)]

@@ -1,6 +1,5 @@
 """report.html: a run's curves and settings on one page that needs no network."""
 
-import csv
 import html
 import io
 import math
@@ -10,11 +9,12 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from hotlap.run_folder import SETTINGS_FILE, SUMMARY_FILE, write_atomically
-from hotlap.tables import METRICS
+from hotlap.tables import METRICS, read_table
 
 _PANELS = {
     "score": "Score, last 20 episodes",
     "finish_rate": "Finish rate, last 20 episodes",
+    "q_value": "Q value",
     "loss": "Loss",
     "steps_per_second": "Steps a second",
 }
@@ -35,12 +35,13 @@ svg {{ width: 100%; height: auto }} pre {{ overflow-x: auto }}</style>
 def plot_curves(runs: Mapping[str, Path]) -> Figure:
     figure = Figure(figsize=(10, 6), layout="constrained")
     panels = figure.subplots(2, 2, sharex=True).ravel()
-    for label, run in runs.items():
-        with (run / METRICS).open(encoding="utf-8", newline="") as file:
-            rows = list(csv.DictReader(file))
+    tables = {label: read_table(run, METRICS) for label, run in runs.items()}
+    racing = any(row["finish_rate"] for rows in tables.values() for row in rows)
+    titles = {k: v for k, v in _PANELS.items() if k != ("q_value" if racing else "finish_rate")}
+    for label, rows in tables.items():
         rows = rows[:: len(rows) // _MOST_POINTS + 1]
         steps = [int(row["env_steps"]) for row in rows]
-        for panel, (column, title) in zip(panels, _PANELS.items(), strict=True):
+        for panel, (column, title) in zip(panels, titles.items(), strict=True):
             panel.plot(steps, [float(row[column] or math.nan) for row in rows], label=label)
             panel.set_title(title)
     figure.supxlabel("Steps played")

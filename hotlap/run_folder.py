@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import tomli_w
 from filelock import FileLock, Timeout
 
-from hotlap.choosing import checked
+from hotlap.choosing import checked, refuse_racing_settings
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Counters
@@ -40,7 +41,7 @@ class Summary(Counters):
 def write_atomically(path: Path, text: str) -> None:
     """A reader, or a crash, finds the old file or the new one and never a part."""
     draft = path.with_name(f".{path.name}.draft")
-    with draft.open("w", encoding="utf-8") as file:
+    with draft.open("w", encoding="utf-8", newline="") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
@@ -63,11 +64,22 @@ def refuse_used(folder: Path | None) -> None:
         raise UserError(f"{folder} is not empty. Choose a new folder for --run.")
 
 
+def folder_stem(name: str) -> str:
+    return re.sub(r"[^\w.=+-]+", "-", name).strip(".-")[:80] or "run"
+
+
+def make_folder(chosen: Path | None, game_name: str) -> Path:
+    try:
+        return _make_folder(chosen, game_name)
+    except OSError as error:
+        raise UserError(f"Cannot make {error.filename}: {error.strerror}. Change --run.") from None
+
+
 def _make_folder(chosen: Path | None, game_name: str) -> Path:
     if chosen:
         chosen.mkdir(parents=True, exist_ok=True)
         return chosen
-    stem = f"{game_name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    stem = f"{folder_stem(game_name)}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
     Path("runs").mkdir(exist_ok=True)
     while True:
@@ -93,11 +105,7 @@ def locked(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def created(chosen: Path | None, game_name: str, settings: Settings) -> Iterator[Path]:
-    try:
-        folder = _make_folder(chosen, game_name)
-    except OSError as error:
-        raise UserError(f"Cannot make {error.filename}: {error.strerror}. Change --run.") from None
-    with locked(folder):
+    with locked(make_folder(chosen, game_name)) as folder:
         refuse_used(folder)  # under the lock, in case two commands began together
         write_settings(folder, settings)
         yield folder
@@ -115,4 +123,5 @@ def read_settings(folder: Path, changes: Layer | None = None) -> Settings:
     stored = validated(Settings, read_toml(path), path).model_dump()
     settings = validated(Settings, overlay(stored, checked(changes or {})), "Settings")
     settings.check_together()
+    refuse_racing_settings(settings.game, vars(settings))
     return settings

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from actors.games.opening import is_racing
 from hotlap import tables
 from hotlap.checkpoints import BestPolicy, Checkpoints, Manifest
 from hotlap.crew import CORE, HEAD, Crew
@@ -61,7 +62,7 @@ class Supervisor:
         self.crew = Crew(launcher)
         self._clock_zero = began_at - (checkpoints.newest.seconds if checkpoints.newest else 0.0)
         self._progress = Progress(plan.settings)
-        self._tables = tables.Tables(run)
+        self._tables = tables.Tables(run, is_racing(plan.settings.game))
         self.reports = Link(
             plan.endpoints.reports, ActorStatus, Evaluation, listen=True, fits=self._fits
         )
@@ -75,7 +76,8 @@ class Supervisor:
     def _fits(self, message: ActorStatus | Evaluation) -> bool:
         if isinstance(message, ActorStatus):
             return message.name not in CORE
-        return bool(message.races) and weights_fit(message.weights.arrays, self.plan.architecture)
+        fitting = weights_fit(message.weights.arrays, self.plan.architecture)
+        return fitting and bool(message.episodes)
 
     def _return_to_checkpoint(self, first_save_seconds: float) -> None:
         """Readies everything for a new learner and replay service."""
@@ -187,8 +189,8 @@ class Supervisor:
     def record_evaluation(self, evaluation: Evaluation) -> None:
         self._news.append(evaluation)
         env_steps, updates = evaluation.env_steps, evaluation.weights.version
-        for race in evaluation.races:
-            self._tables.add(tables.EVALUATIONS, env_steps=env_steps, updates=updates, **vars(race))
+        for each in evaluation.episodes:
+            self._tables.add(tables.EVALUATIONS, env_steps=env_steps, updates=updates, **vars(each))
         self._checkpoints.consider(evaluation, self.plan.architecture)
 
     def add_to_last_checkpoint(self, evaluation: Evaluation) -> None:

@@ -8,35 +8,58 @@ from pathlib import Path
 from typing import Any
 
 from hotlap.metrics import Metrics
-from hotlap_core.records import Episode
+from hotlap_core.records import Episode, Race
 
 EPISODES, EVALUATIONS, METRICS = "episodes.csv", "evaluations.csv", "metrics.csv"
-_COLUMNS = {
-    EPISODES: ["episode", "env_steps", *Episode.model_fields],
-    EVALUATIONS: ["env_steps", "updates", *Episode.model_fields],
-    METRICS: list(Metrics.model_fields),
-}
 
 
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     return f"{value:.7g}" if isinstance(value, float) else value
 
 
+def markdown_table(headings: list[str], rows: list[list[str]]) -> str:
+    """Padded, so that it reads as well on a terminal. All columns but the first are figures."""
+    widths = [max(4, *map(len, column)) for column in zip(headings, *rows, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    lines = (
+        [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        for first, *rest in (headings, rule, *rows)
+    )
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def read_table(run: Path, name: str, skipped_rows: int = 0) -> list[dict[str, str]]:
+    """Its whole rows, since the run may be writing one."""
+    try:
+        *lines, _ = (run / name).read_text(encoding="utf-8").split("\n")
+    except FileNotFoundError:
+        return []
+    return list(csv.DictReader(lines[:1] + lines[1 + skipped_rows :]))
+
+
 class Tables:
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, racing: bool) -> None:
+        facts = (Race if racing else Episode).model_fields
+        self._columns = {
+            EPISODES: ["episode", "env_steps", *facts],
+            EVALUATIONS: ["env_steps", "updates", *facts],
+            METRICS: list(Metrics.model_fields),
+        }
         self._files = {
-            name: (run / name).open("a", encoding="utf-8", newline="") for name in _COLUMNS
+            name: (run / name).open("a", encoding="utf-8", newline="") for name in self._columns
         }
 
     def cut_back(self, kept_bytes: Mapping[str, int]) -> None:
         for name, file in self._files.items():
             if not file.truncate(min(file.seek(0, os.SEEK_END), kept_bytes.get(name, 0))):
-                self.add(name, **{column: column for column in _COLUMNS[name]})
+                self.add(name, **{column: column for column in self._columns[name]})
 
     def add(self, name: str, **row: Any) -> None:
-        csv.writer(self._files[name]).writerow(_cell(row[column]) for column in _COLUMNS[name])
+        csv.writer(self._files[name]).writerow(
+            cell(row.get(column)) for column in self._columns[name]
+        )
         self._files[name].flush()
 
     def sync(self) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Carries out a job: starts the roles, supervises them, and runs the closing races."""
+"""Carries out a job: starts the roles, supervises them, and shows how it plays."""
 
 import contextlib
 import shlex
@@ -15,15 +15,15 @@ from hotlap.progress import say
 from hotlap.run_folder import Summary
 from hotlap.stop_requests import stop_requests
 from hotlap.supervisor import News, Supervisor
-from hotlap_core.errors import RunError
+from hotlap_core.errors import RunError, UserError
 from hotlap_core.links import Door, Endpoints
 from hotlap_core.role import Plan
 from hotlap_core.scratch import scratch_folder
 from hotlap_core.settings import Settings
 
 LOG_FILE = "roles.log"
-VIDEO_FILE = "best-race.mp4"
 _CLOSING_RACES_PER_TRACK = 3
+_CLOSING_EPISODES = 10
 
 
 class Cluster(Protocol):
@@ -52,9 +52,10 @@ def _plan(job: Job, scratch: Path, doors: dict[str, Door]) -> Plan:
         getattr(endpoints, name).door = door
     return Plan(
         settings=fit.settings,
-        architecture=architecture_for(fit.settings, job.game),
+        architecture=architecture_for(fit.settings),
         endpoints=endpoints,
         checkpoint_folder=job.checkpoints.folder,
+        mirrored_actions=job.game.mirrored_actions,
         actors=fit.actors,
         device=fit.device,
         learner_threads=fit.learner_threads,
@@ -85,8 +86,9 @@ def _explain(job: Job, error: RunError | OSError) -> RunError:
     return RunError(f"{error}\n{kept}{log}.")
 
 
-def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
+def supervise(job: Job, cluster: Cluster | None = None) -> Summary:
     """Raises KeyboardInterrupt if it was asked to stop, once it has saved."""
+
     settings, checkpoints = job.fit.settings, job.checkpoints
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
@@ -106,31 +108,47 @@ def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
         except (RunError, OSError) as error:
             raise _explain(job, error) from None
         if settings.evaluation_share and not interrupted():
-            from hotlap.evaluation import race_latest
+            from hotlap.evaluation import evaluate_latest
 
-            supervisor.add_to_last_checkpoint(race_latest(settings, checkpoints))
+            supervisor.add_to_last_checkpoint(evaluate_latest(settings, checkpoints))
         stopped = interrupted()
-    resuming = "hotlap cluster up --run" if cluster else "hotlap resume"
-    return _conclude(job, supervisor.summary, stopped, resuming)
+    from hotlap.report import write_report  # matplotlib is slow to load
 
-
-def _conclude(job: Job, summary: Summary | None, stopped: bool, resuming: str) -> Summary:
-    from hotlap.evaluation import evaluate, print_races
-    from hotlap.report import write_report
-
-    run, settings, game = job.run, job.fit.settings, job.game
-    write_report(run)
+    write_report(job.run)
+    summary, resuming = (
+        supervisor.summary,
+        "hotlap cluster up --run" if cluster else "hotlap resume",
+    )
     if stopped or not summary:
         saved = f"Saved at {summary.env_steps:,} steps" if summary else "Stopped while starting"
-        say(f"{saved}. Continue with: {resuming} {shlex.quote(str(run))}")
+        say(f"{saved}. Continue with: {resuming} {shlex.quote(str(job.run))}")
         raise KeyboardInterrupt
+    return summary
+
+
+def _show_play(job: Job) -> None:
+    from hotlap.evaluation import film_best, load_policy, play, print_episodes
+
+    settings, policy = job.fit.settings, load_policy(job.run, "best")
+    races = _CLOSING_RACES_PER_TRACK * len(job.game.training_tracks)
+    episodes = play(settings, policy, races or _CLOSING_EPISODES)
+    print_episodes(job.run, episodes)
+    video = job.run / f"best-{'race' if races else 'episode'}.mp4"
+    try:
+        film_best(settings, policy, episodes, video)
+    except UserError as error:
+        say(f"No video. {error}")
+    else:
+        say(f"Video: {video}")
+
+
+def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
+    summary = supervise(job, cluster)
     say(
         f"Played {summary.env_steps:,} steps and made {summary.updates:,} updates in "
         f"{summary.seconds:.0f} s ({summary.steps_per_second:,.0f} steps/s after the warm-up).",
     )
-    if settings.evaluation_share:
-        races = _CLOSING_RACES_PER_TRACK * len(game.training_tracks)
-        print_races(run, evaluate(run, None, races, "best", run / VIDEO_FILE, {}))
-        say(f"Video: {run / VIDEO_FILE}")
-    say(f"Report: {run / 'report.html'}")
+    if job.fit.settings.evaluation_share:
+        _show_play(job)
+    say(f"Report: {job.run / 'report.html'}")
     return summary

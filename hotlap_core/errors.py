@@ -12,11 +12,13 @@ class RunError(Exception):
     """A run cannot go on. Its last checkpoint stands."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    names = list(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
-    return UserError(f"Unknown {kind} '{name}'. {fix}")
+def unknown(kind: str, name: str, known: Iterable[str], choices: str = "") -> UserError:
+    """`choices` stands in for a list of names that would be too long to print."""
+    names = {each.casefold(): each for each in known}
+    if nearest := difflib.get_close_matches(name.casefold(), names, n=1):
+        return UserError(f"Unknown {kind} '{name}'. Did you mean '{names[nearest[0]]}'?")
+    choices = choices or ", ".join(names.values())
+    return UserError(f"Unknown {kind} '{name}'. Choose from: {choices}.")
 
 
 def match_name(kind: str, name: str, known: Iterable[str]) -> str:

@@ -23,13 +23,14 @@ class Layout(NamedTuple):
     convolutions: tuple[Convolution, ...]
     value_units: tuple[int, ...]
     advantage_units: tuple[int, ...]
+    """Without dueling this is the only stream, and it gives the Q values."""
 
 
 def _trunk(first: int, second: int, *rest: Convolution) -> tuple[Convolution, ...]:
     return Convolution(first, 8, stride=4), Convolution(second, 4, stride=2), *rest
 
 
-LAYOUTS: dict[NetworkName, Layout] = {
+_FOR_PICTURES: dict[NetworkName, Layout] = {
     "small": Layout(_trunk(16, 32, Convolution(32, 3)), (128,), (128,)),
     "nature": Layout(_trunk(32, 64, Convolution(64, 3)), (512,), (512,)),
     "original": Layout(
@@ -38,6 +39,15 @@ LAYOUTS: dict[NetworkName, Layout] = {
         (1024, 1024),
     ),
 }
+_FOR_VECTORS: dict[NetworkName, Layout] = {
+    "small": Layout((), (128, 128), (128, 128)),
+    "nature": Layout((), (256, 256), (256, 256)),
+    "original": Layout((), (64, 64), (64, 64)),
+}
+
+
+def layout_of(architecture: Architecture) -> Layout:
+    return (_FOR_PICTURES if architecture.sees_pictures else _FOR_VECTORS)[architecture.network]
 
 
 def map_shapes(architecture: Architecture) -> list[tuple[int, int, int]]:
@@ -45,34 +55,53 @@ def map_shapes(architecture: Architecture) -> list[tuple[int, int, int]]:
 
     Strides never reach the last few rows and columns of a frame, so they are left out.
     """
-    convolutions = LAYOUTS[architecture.network].convolutions
-    rows, columns = architecture.frame_shape
+    if not (convolutions := layout_of(architecture).convolutions):
+        return []
+    *planes, rows, columns = architecture.frame_shape
     for _, kernel, stride, padding in convolutions:
         rows, columns = ((n + 2 * padding - kernel) // stride + 1 for n in (rows, columns))
     shapes = []
     for channels, kernel, stride, padding in reversed(convolutions):
         shapes.append((rows, columns, channels))
         rows, columns = ((n - 1) * stride + kernel - 2 * padding for n in (rows, columns))
-    return [(rows, columns, architecture.stacked_frames), *reversed(shapes)]
+    return [(rows, columns, architecture.stacked_frames * math.prod(planes)), *reversed(shapes)]
+
+
+def stream_widths(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """Each stream's input, hidden layers and output. Outputs are by action, then by atom."""
+    layout, atoms = layout_of(architecture), architecture.atoms or 1
+    seen = map_shapes(architecture)[-1] if layout.convolutions else architecture.frame_shape
+    features = math.prod(seen) + architecture.actions * architecture.last_action
+    value = {"value": (features, *layout.value_units, atoms)} if architecture.dueling else {}
+    return value | {"advantage": (features, *layout.advantage_units, architecture.actions * atoms)}
+
+
+def dense_layers(architecture: Architecture, stream: str) -> dict[str, tuple[int, int]]:
+    """(outputs, inputs) by the layer's name in torch."""
+    *hidden, last = ((b, a) for a, b in pairwise(stream_widths(architecture)[stream]))
+    named = {f"{stream}.hidden.{index}": shape for index, shape in enumerate(hidden)}
+    return named | {f"{stream}.output": last}
+
+
+def support(architecture: Architecture) -> NDArray[np.float32] | None:
+    """The returns that a distribution's atoms stand for."""
+    if not (architecture.atoms and (limit := architecture.value_limit)):
+        return None
+    return np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
 
 
 def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
     """The arrays that make up a policy, by their names in torch."""
-    layout, maps = LAYOUTS[architecture.network], map_shapes(architecture)
-    layers: dict[str, tuple[int, ...]] = {
-        f"convolutions.{index}": (layer.channels, maps[index][2], layer.kernel, layer.kernel)
-        for index, layer in enumerate(layout.convolutions)
-    }
-    features = math.prod(maps[-1]) + architecture.actions
-    for stream, units, outputs in (
-        ("value", layout.value_units, 1),
-        ("advantage", layout.advantage_units, architecture.actions),
-    ):
-        for index, (inputs, width) in enumerate(pairwise((features, *units))):
-            layers[f"{stream}.hidden.{index}"] = width, inputs
-        layers[f"{stream}.output"] = outputs, units[-1]
-    weights = {f"{name}.weight": shape for name, shape in layers.items()}
-    return weights | {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+    shapes: dict[str, tuple[int, ...]] = {}
+    maps = map_shapes(architecture)
+    for index, (channels, kernel, _, _) in enumerate(layout_of(architecture).convolutions):
+        shapes[f"convolutions.{index}.weight"] = channels, maps[index][2], kernel, kernel
+        shapes[f"convolutions.{index}.bias"] = (channels,)
+    for stream in stream_widths(architecture):
+        for name, shape in dense_layers(architecture, stream).items():
+            for part in ("", "_sigma") if architecture.noisy else ("",):
+                shapes |= {f"{name}.weight{part}": shape, f"{name}.bias{part}": shape[:1]}
+    return shapes
 
 
 def weights_fit(arrays: Mapping[str, NDArray[Any]], architecture: Architecture) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
-from hotlap_core.records import Counters, Episode, Natural, Record, Snapshot
+from hotlap_core.records import AnyEpisode, Counters, Natural, Record, Snapshot
 from hotlap_core.settings import Share
 
 Array = Annotated[
@@ -45,7 +45,7 @@ class Chunk(Heartbeat):
     actions: Array
     rewards: Array
     marks: Array
-    episodes: list[Episode]
+    episodes: list[AnyEpisode]
 
 
 class Grant(Message):
@@ -53,6 +53,7 @@ class Grant(Message):
 
     until_step: Natural
     env_steps: Natural
+    episodes: Natural
     rank: Natural
     actors: Natural
 
@@ -70,7 +71,7 @@ class Batches(Message):
 
     rows: Array
     frames: Array
-    """(batches, 2, batch, stack, height, width): the state, then the state to bootstrap from."""
+    """(batches, 2, batch, stack, *frame shape): the state, then the state to bootstrap from."""
     last_actions: Array
     """(batches, 2, batch)"""
     actions: Array
@@ -84,7 +85,8 @@ class Priorities(Message):
 
     replay_incarnation: Natural
     rows: Array
-    td_errors: Array
+    errors: Array
+    """TD errors, or the KL divergences of a distributional head."""
 
 
 class WeightsWanted(Message):
@@ -130,11 +132,11 @@ class Drain(Message):
 
 
 class Evaluation(Message):
-    """Actor to supervisor: one frozen policy's races."""
+    """Actor to supervisor: one frozen policy's greedy episodes."""
 
     env_steps: Natural
     weights: Weights
-    races: list[Episode]
+    episodes: list[AnyEpisode]
 
 
 class Status(Message):
@@ -167,6 +169,6 @@ class ReplayStatus(Status):
     transitions: Natural
     size_bytes: Natural
     weights_lag_updates: int
-    new_episodes: list[tuple[Natural, Episode]]
+    new_episodes: list[tuple[Natural, AnyEpisode]]
     """Each with the run's count of steps when it arrived."""
     done: bool

@@ -1,51 +1,118 @@
 """Named sets of settings, and the order in which sources of settings override each other."""
 
-from typing import Any
+from typing import Any, Literal
 
 from hotlap_core.errors import match_name
 from hotlap_core.settings import Settings
 
 Layer = dict[str, Any]
+Kind = Literal["racing", "pictures", "vectors"]
 
-_ONE_STEP_UNIFORM: Layer = {
+DEFAULTS: dict[Kind, Layer] = {
+    "racing": {},
+    "pictures": {
+        "steps": 500_000,
+        "discount": 0.99,
+        "replay_capacity": 200_000,
+        "epsilon_decay": 20_000,
+    },
+    "vectors": {
+        "steps": 100_000,
+        # Networks this small gain nothing from bf16, which would also round their inputs.
+        "precision": "fp32",
+        "loss": "squared",
+        "batch_size": 128,
+        "replay_ratio": 64.0,
+        "learning_rate": 1e-3,
+        # Each step is drawn so often that the network would otherwise learn the replay by heart.
+        "weight_decay": 0.3,
+        "discount": 0.99,
+        "target_period": 100,
+        "broadcast_updates": 16,
+        "priority_exponent": 0.0,
+        "epsilon_end": 0.03,
+        "epsilon_decay": 10_000,
+    },
+}
+"""Beneath a game's own defaults. Those of Settings are for racing."""
+
+_DUELING_DOUBLE: Layer = {
+    "double": True,
+    "dueling": True,
+    "noisy": False,
+    "distributional": False,
+    "loss": "huber",
     "batch_size": 32,
     "replay_ratio": 8.0,
     "n_step": 1,
     "priority_exponent": 0.0,
+    "adam_epsilon": 1.5e-4,
+    "weight_decay": 0.0,
     "discount": 0.99,
     "target_period": 500,
     "target_period_unit": "steps",
+    "target_tau": 0.0,
     "replay_capacity": 100_000,
     "epsilon_start": 1.0,
     "epsilon_spread": 1.0,
     "broadcast_updates": 50,
     "averaging_updates": 0,
 }
+_ORIGINAL_RACER = _DUELING_DOUBLE | {
+    "network": "original",
+    "learning_rate": 1e-5,
+    "warmup_steps": 25_000,
+    "steps": 2_000_000,
+    "epsilon_end": 0.075,
+    "epsilon_decay": 185_000,  # 5e-6 an update
+    "epsilon_decay_unit": "updates",
+    "epsilon_restart": 0.7,
+}
+_BANANA_STUDY = _DUELING_DOUBLE | {
+    "network": "original",
+    "last_action": False,
+    "loss": "squared",
+    "batch_size": 64,
+    "replay_ratio": 16.0,
+    "learning_rate": 5e-4,
+    "adam_epsilon": 1e-8,
+    "target_tau": 0.001,
+    "warmup_steps": 64,
+    "steps": 300_000,  # 1,000 episodes
+    "epsilon_end": 0.01,
+    "epsilon_factor": 0.985,
+    "epsilon_decay_unit": "episodes",
+    "broadcast_updates": 8,  # before every chunk
+    "evaluation_share": 0.0,
+}
+_NATURE = _DUELING_DOUBLE | {
+    "network": "nature",
+    "learning_rate": 1e-4,
+    "warmup_steps": 1_000,
+    "epsilon_end": 0.02,
+    "epsilon_decay": 3_000,
+    "epsilon_decay_unit": "steps",
+    "evaluation_share": 0.0,
+}
+_RAINBOW: Layer = {
+    "double": True,
+    "dueling": True,
+    "noisy": True,
+    "distributional": True,
+    "n_step": 3,
+    "priority_exponent": 0.5,
+}
+_ONLY_NOISE_EXPLORES: Layer = {"epsilon_start": 0.0, "epsilon_end": 0.0}
 
-RECIPES: dict[str, Layer] = {
-    "default": {},
-    "original": _ONE_STEP_UNIFORM
-    | {
-        "network": "original",
-        "reward": "speed",
-        "learning_rate": 1e-5,
-        "warmup_steps": 25_000,
-        "steps": 2_000_000,
-        "epsilon_end": 0.075,
-        "epsilon_decay": 185_000,  # 5e-6 an update
-        "epsilon_decay_unit": "updates",
-        "epsilon_restart": 0.7,
+RECIPES: dict[str, dict[Kind, Layer]] = {
+    "default": {kind: {} for kind in DEFAULTS},
+    "original": {
+        "racing": _ORIGINAL_RACER | {"reward": "speed"},
+        "pictures": _ORIGINAL_RACER,
+        "vectors": _BANANA_STUDY,
     },
-    "nature": _ONE_STEP_UNIFORM
-    | {
-        "network": "nature",
-        "learning_rate": 1e-4,
-        "warmup_steps": 1_000,
-        "epsilon_end": 0.02,
-        "epsilon_decay": 3_000,
-        "epsilon_decay_unit": "steps",
-        "evaluation_share": 0.0,
-    },
+    "nature": dict.fromkeys(DEFAULTS, _NATURE),
+    "rainbow": dict.fromkeys(DEFAULTS, _RAINBOW),
 }
 
 
@@ -59,9 +126,12 @@ def overlay(*layers: Layer) -> Layer:
     return merged
 
 
-def resolve(game_defaults: Layer, chosen: Layer) -> Settings:
-    """The game's defaults, under the recipe, under what the user chose."""
+def resolve(game_defaults: Layer, chosen: Layer, kind: Kind = "racing") -> Settings:
+    """The kind's defaults, under the game's, under the recipe, under what the user chose."""
     recipe = match_name("recipe", chosen.get("recipe", "default"), RECIPES)
-    settings = Settings(**overlay(game_defaults, RECIPES[recipe], chosen, {"recipe": recipe}))
+    layers = [DEFAULTS[kind], game_defaults, RECIPES[recipe][kind]]
+    if recipe == "rainbow" and chosen.get("noisy", True):
+        layers.append(_ONLY_NOISE_EXPLORES)
+    settings = Settings(**overlay(*layers, chosen, {"recipe": recipe}))
     settings.check_together()
     return settings

@@ -1,7 +1,9 @@
 """Facts about a run that travel in messages and are stored in its folder."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from hotlap_core.settings import NetworkName
@@ -20,19 +22,44 @@ class Architecture(Record):
     """All that is needed to build a Q network and the states that it reads."""
 
     network: NetworkName
-    frame_shape: tuple[int, int]
+    frame_shape: Annotated[tuple[int, ...], Field(min_length=1, max_length=3)]
+    """A vector of float32, a grey picture of bytes, or the planes of a colour one."""
     actions: int
-    stacked_frames: int = 4
+    last_action: bool = True
+    dueling: bool = True
+    noisy: bool = False
+    atoms: int | None = None
+    value_limit: float | None = None
+    """A distribution's atoms are evenly spaced from minus this to plus this."""
+
+    @property
+    def sees_pictures(self) -> bool:
+        return len(self.frame_shape) > 1
+
+    @property
+    def stacked_frames(self) -> int:
+        return 4 if self.sees_pictures else 1
+
+    @property
+    def frame_dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self.sees_pictures else np.float32)
+
+    @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.frame_shape) * self.frame_dtype.itemsize
 
 
 class Episode(Record):
     model_config = ConfigDict(allow_inf_nan=False)
 
+    steps: int
+    score: float
+
+
+class Race(Episode):
     track: Name
     start: int
     """0 is the grid."""
-    steps: int
-    score: float
     finished: bool
     race_frames: int | None
     """Only for a race finished from the grid."""
@@ -40,6 +67,10 @@ class Episode(Record):
     """Distance driven along the track."""
     lowest_power: int
     wrong_way: bool
+
+
+AnyEpisode = Race | Episode
+"""The type for a field, which would lose a race's own facts if it were only Episode."""
 
 
 class Counters(Record):

@@ -27,6 +27,8 @@ class Plan(Record):
     checkpoint_folder: Path
     snapshot: Snapshot | None = None
     """The state to resume from."""
+    mirrored_actions: list[int] | None = None
+    """Each action's opposite, if transitions are to be mirrored."""
     actors: int = 1
     """On this machine, at the start."""
     device: str = "cpu"

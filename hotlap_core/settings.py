@@ -9,6 +9,7 @@ from hotlap_core.errors import UserError
 
 MOST_ACTORS = 1024
 """On one machine."""
+LEAST_CAPACITY = 128
 Count = Annotated[int, Field(ge=1, le=10**12)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -16,6 +17,7 @@ UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolut
 Unit = Literal["steps", "updates"]
 NetworkName = Literal["small", "nature", "original"]
 RewardName = Literal["lap-time", "speed"]
+LossName = Literal["huber", "squared"]
 
 
 class Settings(BaseModel):
@@ -24,11 +26,11 @@ class Settings(BaseModel):
     )
 
     game: str = "racer"
-    """A bundled game's name, or the path of a game file."""
+    """racer, fzero, banana, the path of a game file, or a Gymnasium id."""
     recipe: str = "default"
-    """A named set of settings: default, original or nature."""
+    """A named set of settings: default, original, nature or rainbow."""
     steps: Count | None = None
-    """Steps to play, over all actors. A step is four frames. The game sets the default."""
+    """Steps to play, over all actors. A race's step is four frames. The game sets the default."""
     minutes: Positive | None = None
     """Stop after this long. Given without steps, it replaces the default length."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -56,17 +58,41 @@ class Settings(BaseModel):
     """Accept a ROM whose hash is not the game file's."""
     start: Annotated[list[UserPath], Field(max_length=64)] | None = None
     """A save state to train and race from, in place of the game's tracks. It can be repeated."""
-
     reward: RewardName = "lap-time"
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""
+    drop_actions: Annotated[list[str], Field(max_length=256)] | None = None
+    """An action of the game file that the agent may not take. It can be repeated."""
+    step_limit: Count | None = None
+    """Cut every episode off after this many steps. The default is the game's limit, or 27,000."""
+
     network: NetworkName = "small"
     """The Q network's size."""
+    last_action: bool = True
+    """The state includes the last action, which stops an agent dithering between two."""
+    double: bool = True
+    """The online network picks the next action, and the target network values it."""
+    dueling: bool = True
+    """The network has one stream for the state's value and one for the actions' advantages."""
+    noisy: bool = False
+    """The dense layers carry noise of a learnt size, which actors explore with."""
+    distributional: bool = False
+    """Learn a distribution of returns (C51) in place of their mean."""
+    atoms: Annotated[int, Field(ge=2, le=201)] = 51
+    """The points of that distribution."""
+    value_limit: Positive | None = None
+    """They run from minus this to plus this. The default suits the game and the discount."""
+    loss: LossName = "huber"
+    """The loss on the TD error, unless distributional."""
     batch_size: Annotated[int, Field(ge=1, le=4096)] = 32
     """Transitions in one update."""
     replay_ratio: Annotated[float, Field(ge=0.01, le=4096)] = 8.0
     """Transitions drawn for each step played."""
     learning_rate: Positive = 3e-4
     """Adam's step size."""
+    adam_epsilon: Positive = 1.5e-4
+    """Gradients well below this take smaller steps, since they are mostly noise."""
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    """Each update shrinks the weights by this times the learning rate, against overfitting."""
     discount: Share = 0.95
     """The worth of a reward one step later."""
     n_step: Annotated[int, Field(ge=1, le=32)] = 3
@@ -75,12 +101,14 @@ class Settings(BaseModel):
     """How often the target network is copied, in target_period_unit."""
     target_period_unit: Unit = "updates"
     """Learner updates, or steps played."""
+    target_tau: Share = 0.0
+    """Above 0 the target is soft: each update moves it this share of the way, and none copies."""
     broadcast_updates: Count = 25
     """Updates between two versions of the weights."""
     averaging_updates: Annotated[int, Field(ge=0, le=10**12)] = 500
     """Actors drive with a moving average of the weights over about this many updates. 0 is none."""
 
-    replay_capacity: Annotated[int, Field(ge=128, le=10**12)] = 100_000
+    replay_capacity: Annotated[int, Field(ge=LEAST_CAPACITY, le=10**12)] = 100_000
     """Frames that the replay holds: one a step, and one more an episode."""
     warmup_steps: Count = 1_000
     """Steps played before learning begins."""
@@ -89,14 +117,21 @@ class Settings(BaseModel):
     importance_exponent: Share = 0.5
     """How far importance weights undo that bias. 1 is all the way."""
 
+    recolour_share: Share = 0.0
+    """The share of drawn pictures that are given random greys, to prepare for other scenery."""
+    mirror: bool = False
+    """Swap left and right in half of the transitions drawn from races."""
+
     epsilon_start: Share = 1.0
     """The chance of a random action at first."""
     epsilon_end: Share = 0.02
     """The chance after the decay."""
     epsilon_decay: Count = 5_000
     """The length of the linear decay, in epsilon_decay_unit."""
-    epsilon_decay_unit: Unit = "steps"
-    """Steps played, or learner updates."""
+    epsilon_decay_unit: Literal[Unit, "episodes"] = "steps"
+    """Steps played, learner updates, or episodes."""
+    epsilon_factor: Share = 1.0
+    """If below 1, epsilon is multiplied by this at each of those, in place of the linear decay."""
     epsilon_restart: Share = 0.0
     """If above epsilon_end, epsilon goes back to this whenever it reaches the end."""
     epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
@@ -129,5 +164,7 @@ class Settings(BaseModel):
                 raise UserError(f"{name} ({least:,}) is beyond {warmup}. Raise --warmup-steps.")
         if self.serial and (self.actors or 1) > 1:
             raise UserError("A serial run has one actor. Pass --no-serial, or --actors 1.")
+        if self.epsilon_factor < 1 and self.epsilon_restart > self.epsilon_end:
+            raise UserError("Only a linear decay restarts. Pass --epsilon-restart 0.")
         if self.epsilon_end > self.epsilon_start:
             raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")

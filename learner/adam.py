@@ -1,6 +1,6 @@
-"""Adam, straight on torch's fused kernel.
+"""Adam with decoupled weight decay, straight on torch's fused kernel.
 
-torch.optim.Adam runs the same kernel, but its wrapper costs 0.4 ms a step and imports the
+torch.optim.AdamW runs the same kernel, but its wrapper costs 0.4 ms a step and imports the
 compiler, which takes two seconds.
 """
 
@@ -9,14 +9,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-# Rainbow's value. torch's 1e-8 takes full-size steps on gradients that are only noise.
-EPSILON = 1.5e-4
+from hotlap_core.settings import Settings
 
 
 class Adam:
-    def __init__(self, weights: list[Tensor], learning_rate: float) -> None:
+    def __init__(self, weights: list[Tensor], settings: Settings) -> None:
         self._weights = weights
-        self._learning_rate = learning_rate
+        self._settings = settings
         self._gradients = [torch.zeros_like(weight) for weight in weights]
         self.state = {
             "adam_steps": [weight.new_zeros(()) for weight in weights],
@@ -28,18 +27,18 @@ class Adam:
         """Gradients may have any precision and layout. Call it with autograd off."""
         torch._foreach_copy_(self._gradients, list(gradients))
         torch._foreach_add_(self.state["adam_steps"], 1)
-        torch._fused_adam_(
+        torch._fused_adamw_(
             self._weights,
             self._gradients,
             self.state["adam_means"],
             self.state["adam_squares"],
             [],
             self.state["adam_steps"],
-            lr=self._learning_rate,
+            lr=self._settings.learning_rate,
             beta1=0.9,
             beta2=0.999,
-            weight_decay=0.0,
-            eps=EPSILON,
+            weight_decay=self._settings.weight_decay,
+            eps=self._settings.adam_epsilon,
             amsgrad=False,
             maximize=False,
         )

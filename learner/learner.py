@@ -1,6 +1,5 @@
 """The learner: batches in, priorities and weights out."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +47,7 @@ class Learner(Role):
         self._target_period = settings.in_updates(
             settings.target_period, settings.target_period_unit
         )
-        state_bytes = architecture.stacked_frames * math.prod(architecture.frame_shape)
+        state_bytes = architecture.stacked_frames * architecture.frame_bytes
         fitting = _MESSAGE_BYTES // (2 * settings.batch_size * state_bytes)
         self._batches_per_message = max(1, min(fitting, _MOST_BATCHES_PER_MESSAGE))
         self._transfers = Transfers(plan.device)
@@ -92,9 +91,11 @@ class Learner(Role):
         fields = self._transfers.upload(getattr(batches, name) for name in Batch._fields)
         outputs = []
         for batch in zip(*fields, strict=True):
+            if settings.noisy:
+                self.update.draw_noise(self.updates)
             outputs.append(self._step(Batch(*batch)))
             self.updates += 1
-            if self.updates % self._target_period == 0:
+            if not settings.target_tau and self.updates % self._target_period == 0:
                 self.update.copy_to_target()
             if self.updates % settings.broadcast_updates == 0:
                 self._publish()
@@ -119,7 +120,7 @@ class Learner(Role):
                 incarnation=self.incarnation,
                 replay_incarnation=batches.incarnation,
                 rows=batches.rows,
-                td_errors=td_errors,
+                errors=losses if self.plan.settings.distributional else td_errors,
             )
             self._replay.send(priorities)
 

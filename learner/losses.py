@@ -1,27 +1,65 @@
-"""Losses as pure functions of tensors."""
+"""Losses as pure functions of tensors. Each gives one loss a sample."""
+
+from collections.abc import Callable
 
 from torch import Tensor
 from torch.nn import functional
 
-
-def double_q_targets(
-    returns: Tensor, discounts: Tensor, next_selector: Tensor, next_q_values: Tensor
-) -> Tensor:
-    """One network picks the next action and the other values it (arXiv 1509.06461)."""
-    assert returns.shape == discounts.shape == next_q_values.shape[:1]
-    assert next_selector.shape == next_q_values.shape
-    return returns + discounts * action_values(next_q_values, next_selector.argmax(dim=1))
+from hotlap_core.settings import LossName
 
 
-def action_values(q_values: Tensor, actions: Tensor) -> Tensor:
-    assert actions.shape == q_values.shape[:1]
-    return q_values.gather(1, actions[:, None])[:, 0]
+def of_actions(outputs: Tensor, actions: Tensor) -> Tensor:
+    """Each sample's Q value, or its row of logits, for one action."""
+    assert actions.shape == outputs.shape[:1]
+    if outputs.ndim == 2:
+        return outputs.gather(1, actions[:, None])[:, 0]
+    return outputs.gather(1, actions[:, None, None].expand(-1, 1, outputs.shape[2]))[:, 0]
+
+
+def q_targets(returns: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
+    assert returns.shape == discounts.shape == next_values.shape
+    return returns + discounts * next_values
 
 
 def huber_losses(values: Tensor, targets: Tensor) -> Tensor:
-    """One loss a sample: squared within 1 of the target, and linear beyond."""
+    """Half the squared error within 1 of the target, and linear beyond."""
     assert values.shape == targets.shape
     return functional.huber_loss(values, targets, reduction="none")
+
+
+def squared_losses(values: Tensor, targets: Tensor) -> Tensor:
+    assert values.shape == targets.shape
+    return functional.mse_loss(values, targets, reduction="none")
+
+
+TD_LOSSES: dict[LossName, Callable[[Tensor, Tensor], Tensor]] = {
+    "huber": huber_losses,
+    "squared": squared_losses,
+}
+
+
+def expectations(logits: Tensor, support: Tensor) -> Tensor:
+    return logits.softmax(dim=-1) @ support
+
+
+def categorical_targets(
+    returns: Tensor, discounts: Tensor, next_logits: Tensor, support: Tensor
+) -> Tensor:
+    """Moves each atom by the Bellman step, and shares its mass between the two that it lands by.
+
+    That is C51's projection (arXiv 1707.06887). The support must be evenly spaced.
+    """
+    assert next_logits.shape == (*returns.shape, len(support))
+    assert returns.shape == discounts.shape
+    moved = (returns[:, None] + discounts[:, None] * support).clamp(support[0], support[-1])
+    gaps = (moved[:, :, None] - support).abs_() / (support[1] - support[0])
+    return (next_logits.softmax(dim=1)[:, None] @ (1 - gaps).clamp_(min=0))[:, 0]
+
+
+def kl_losses(logits: Tensor, targets: Tensor) -> Tensor:
+    """The cross-entropy, less the part that no network could remove. So it is also a priority."""
+    assert logits.shape == targets.shape
+    return functional.kl_div(logits.log_softmax(dim=1), targets, reduction="none").sum(dim=1)
 
 
 def weighted_mean(losses: Tensor, importance: Tensor) -> Tensor:

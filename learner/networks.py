@@ -1,6 +1,5 @@
-"""The dueling Q network over stacked frames and the last action."""
+"""The Q network, over a vector or stacked frames, and the last action."""
 
-import math
 from itertools import islice, pairwise
 from typing import Any, Self
 
@@ -9,18 +8,38 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hotlap_core.layouts import LAYOUTS, map_shapes
+from hotlap_core.layouts import layout_of, map_shapes, stream_widths, support
 from hotlap_core.records import Architecture
+from learner.losses import expectations
 
 _RUN = 4
 """The first convolution's stride, in every size."""
+_FIRST_SIGMA = 0.5
+
+
+class NoisyLinear(nn.Linear):
+    """Its weights carry factorised Gaussian noise of a learnt size (arXiv 1706.10295)."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        sigma = _FIRST_SIGMA / inputs**0.5
+        self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), sigma))
+        self.bias_sigma = nn.Parameter(torch.full((outputs,), sigma))
+        self.noise: Tensor
+        """One factor for each input, and then one for each output."""
+        self.register_buffer("noise", torch.zeros(inputs + outputs), persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        of_inputs, of_outputs = self.noise[: self.in_features], self.noise[self.in_features :]
+        spread = functional.linear(input * of_inputs, self.weight_sigma, self.bias_sigma)
+        return torch.addcmul(super().forward(input), spread, of_outputs)
 
 
 class _Stream(nn.Module):
-    def __init__(self, inputs: int, units: tuple[int, ...], outputs: int) -> None:
+    def __init__(self, widths: tuple[int, ...], noisy: bool) -> None:
         super().__init__()
-        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((inputs, *units)))
-        self.output = nn.Linear(units[-1], outputs)
+        layers = [(NoisyLinear if noisy else nn.Linear)(*sizes) for sizes in pairwise(widths)]
+        self.hidden, self.output = nn.ModuleList(layers[:-1]), layers[-1]
 
     def forward(self, features: Tensor) -> Tensor:
         for layer in self.hidden:
@@ -33,36 +52,45 @@ class QNetwork(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        layout, shapes = LAYOUTS[architecture.network], map_shapes(architecture)
-        self._seen_rows, self._seen_columns, _ = shapes[0]
+        self._maps = map_shapes(architecture)
         self.convolutions = nn.ModuleList(
-            nn.Conv2d(inputs, *layer)
-            for (_, _, inputs), layer in zip(shapes, layout.convolutions, strict=False)
+            nn.Conv2d(shape[2], *layer)
+            for shape, layer in zip(self._maps, layout_of(architecture).convolutions, strict=False)
         )
-        features = math.prod(shapes[-1]) + architecture.actions
-        self.value = _Stream(features, layout.value_units, 1)
-        self.advantage = _Stream(features, layout.advantage_units, architecture.actions)
+        widths = stream_widths(architecture)
+        self.value = _Stream(widths["value"], architecture.noisy) if architecture.dueling else None
+        self.advantage = _Stream(widths["advantage"], architecture.noisy)
         # One row more than there are actions, so that NO_ACTION (-1) picks a row of zeros.
         self.one_hot: Tensor
         one_hot = torch.eye(architecture.actions + 1, architecture.actions)
         self.register_buffer("one_hot", one_hot, persistent=False)
+        self.support: Tensor | None
+        atoms = support(architecture)
+        self.register_buffer("support", None if atoms is None else torch.tensor(atoms), False)
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def compute_in(self, dtype: torch.dtype) -> Self:
         """Output layers stay in float32: bf16's eight bits cannot tell close Q values apart."""
-        for part in (self.convolutions, self.value.hidden, self.advantage.hidden):
-            part.to(dtype)
+        self.convolutions.to(dtype)
+        for stream in filter(None, (self.value, self.advantage)):
+            stream.hidden.to(dtype)
         self.one_hot = self.one_hot.to(dtype)
         return self
 
-    def pixels(self, frames: Tensor) -> Tensor:
-        """(batch, stack, height, width) bytes as the input of the other methods.
+    def noise(self) -> list[Tensor]:
+        return [layer.noise for layer in self.modules() if isinstance(layer, NoisyLinear)]
+
+    def inputs(self, frames: Tensor) -> Tensor:
+        """(batch, stack, *frame shape) as the input of the other methods.
 
         Channels-last is the fast layout, but interleaving single bytes costs as much as the rest
         of a small update. So runs of four pixels move as one word and become four channels.
         """
-        whole_runs = frames[..., : self._seen_columns].contiguous().view(torch.int32)
-        words = whole_runs[:, :, : self._seen_rows].permute(0, 2, 3, 1).contiguous()
+        if not self._maps:
+            return frames.flatten(1).to(self.one_hot.dtype)
+        seen_rows, seen_columns, _ = self._maps[0]
+        whole_runs = frames.flatten(1, -3)[..., :seen_columns].contiguous().view(torch.int32)
+        words = whole_runs[:, :, :seen_rows].permute(0, 2, 3, 1).contiguous()
         return words.view(torch.uint8).to(self.one_hot.dtype).permute(0, 3, 1, 2)
 
     def _first_layer(self, pixels: Tensor) -> Tensor:
@@ -71,22 +99,37 @@ class QNetwork(nn.Module):
         weight = (layer.weight / 255).unflatten(3, (-1, _RUN)).permute(0, 2, 3, 1, 4).flatten(3)
         return functional.conv2d(pixels, weight.permute(0, 3, 1, 2), layer.bias, (_RUN, 1))
 
-    def _features(self, pixels: Tensor, last_actions: Tensor) -> Tensor:
-        pixels = self._first_layer(pixels).relu_()
-        for convolution in islice(self.convolutions, 1, None):
-            pixels = convolution(pixels).relu_()
-        # Flattened in the order in which channels-last memory already lies.
-        return torch.cat([pixels.permute(0, 2, 3, 1).flatten(1), self.one_hot[last_actions]], 1)
+    def _features(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
+        if self._maps:
+            maps = self._first_layer(inputs).relu_()
+            for convolution in islice(self.convolutions, 1, None):
+                maps = convolution(maps).relu_()
+            # Flattened in the order in which channels-last memory already lies.
+            inputs = maps.permute(0, 2, 3, 1).flatten(1)
+        if self.architecture.last_action:
+            return torch.cat([inputs, self.one_hot[last_actions]], 1)
+        return inputs
 
-    def forward(self, pixels: Tensor, last_actions: Tensor) -> Tensor:
-        features = self._features(pixels, last_actions)
-        advantages = self.advantage(features)
-        q_values: Tensor = self.value(features) + advantages - advantages.mean(1, keepdim=True)
-        return q_values
+    def forward(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
+        """Q values as (batch, actions), or a distribution's logits as (batch, actions, atoms)."""
+        features = self._features(inputs, last_actions)
+        outputs: Tensor = self.advantage(features)
+        if atoms := self.architecture.atoms:
+            outputs = outputs.view(len(outputs), -1, atoms)
+        if self.value:
+            values = self.value(features)
+            outputs = (values[:, None] if atoms else values) + outputs - outputs.mean(1, True)
+        return outputs
 
-    def advantages(self, pixels: Tensor, last_actions: Tensor) -> Tensor:
-        """Ranks the actions as the Q values do, without the cost of the value stream."""
-        result: Tensor = self.advantage(self._features(pixels, last_actions))
+    def q_values(self, outputs: Tensor) -> Tensor:
+        return outputs if self.support is None else expectations(outputs, self.support)
+
+    @torch.no_grad()
+    def preferences(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
+        """Ranks the actions as the Q values do, if it can without the cost of the value stream."""
+        if self.architecture.atoms:
+            return self.q_values(self(inputs, last_actions))
+        result: Tensor = self.advantage(self._features(inputs, last_actions))
         return result
 
     def arrays(self) -> dict[str, NDArray[Any]]:

@@ -1,4 +1,4 @@
-"""One dueling double DQN update, and the state that it changes."""
+"""One DQN update, with any combination of the switches, and the state that it changes."""
 
 import copy
 from pathlib import Path
@@ -10,9 +10,9 @@ from torch import Tensor
 from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
 from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
+from learner import losses
 from learner.adam import Adam
 from learner.devices import choose_dtype
-from learner.losses import action_values, double_q_targets, huber_losses, weighted_mean
 from learner.networks import QNetwork
 from learner.streams import side_by_side, side_streams
 
@@ -41,45 +41,73 @@ class Update:
         self.policy = copy.deepcopy(self.online) if settings.averaging_updates else self.online
         """What actors drive with. DQN's greedy choices flicker from update to update, and those
         of an average of the weights do not."""
-        self._side_streams = side_streams(device, 2)
-        dtype = choose_dtype(settings.precision, device)
-        self._working = self.online
-        if dtype != torch.float32:
+        self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._settings = settings
+        self._side_streams = side_streams(device, 1 + settings.double)
+        self._working, self._working_target = self.online, self.target
+        if (dtype := choose_dtype(settings.precision, device)) != torch.float32:
             self._working = copy.deepcopy(self.online).compute_in(dtype)
-        self.target = copy.deepcopy(self._working).requires_grad_(False)
-        self._weights: list[Tensor] = list(self.online.parameters())
-        self._working_weights: list[Tensor] = list(self._working.parameters())
-        self.adam = Adam(self._weights, settings.learning_rate)
+            # A soft target's steps are far too small for bf16 to add up.
+            self._working_target = copy.deepcopy(self.target).compute_in(dtype)
+        self._weights, self._working_weights, self._target_weights, self._working_target_weights = (
+            list[Tensor](network.parameters())
+            for network in (self.online, self._working, self.target, self._working_target)
+        )
+        self._noise = [*self._working.noise(), *self._working_target.noise()]
+        self._noise_source = torch.Generator(device)
+        self.adam = Adam(self._weights, settings)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Returns (3, batch): each sample's loss, Q value and TD error."""
         network = self._working
         state, next_state = zip(
-            network.pixels(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
+            network.inputs(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
         )
-        q_values, next_selector, next_q_values = side_by_side(
-            self._side_streams,
-            lambda: network(*state),
-            torch.no_grad()(lambda: network.advantages(*next_state)),
-            lambda: self.target(*next_state),
+        passes = [lambda: network(*state), lambda: self._working_target(*next_state)]
+        if self._settings.double:
+            passes.append(lambda: network.preferences(*next_state))
+        outputs, next_outputs, *selector = side_by_side(self._side_streams, *passes)
+        best_actions = (selector[0] if selector else network.q_values(next_outputs)).argmax(dim=1)
+        sample_losses, values, targets = self._compare(
+            losses.of_actions(outputs, batch.actions),
+            losses.of_actions(next_outputs, best_actions),
+            batch,
         )
-        targets = double_q_targets(batch.returns, batch.discounts, next_selector, next_q_values)
-        values = action_values(q_values, batch.actions)
-        losses = huber_losses(values, targets)
-        loss = weighted_mean(losses, batch.importance)
+        loss = losses.weighted_mean(sample_losses, batch.importance)
         gradients = torch.autograd.grad(loss, self._working_weights)
         with torch.no_grad():
             self.adam.step(gradients)
-            self._refresh_working_copy()
-            return torch.stack([losses, values, targets - values])
+            self._refresh(self._working_weights, self._weights)
+            if self._settings.target_tau:
+                torch._foreach_lerp_(self._target_weights, self._weights, self._settings.target_tau)
+                self._refresh(self._working_target_weights, self._target_weights)
+            return torch.stack([sample_losses, values, targets - values])
 
-    def _refresh_working_copy(self) -> None:
+    def _compare(self, taken: Tensor, next_best: Tensor, batch: Batch) -> tuple[Tensor, ...]:
+        """Each sample's loss, Q value and target, from the network's outputs for two actions."""
+        if (support := self._working.support) is None:
+            targets = losses.q_targets(batch.returns, batch.discounts, next_best)
+            return losses.TD_LOSSES[self._settings.loss](taken, targets), taken, targets
+        wanted = losses.categorical_targets(batch.returns, batch.discounts, next_best, support)
+        values = losses.expectations(taken.detach(), support)
+        return losses.kl_losses(taken, wanted), values, wanted @ support
+
+    def _refresh(self, working_copy: list[Tensor], weights: list[Tensor]) -> None:
         if self._working is not self.online:
-            torch._foreach_copy_(self._working_weights, self._weights)
+            torch._foreach_copy_(working_copy, weights)
+
+    def draw_noise(self, update_number: int) -> None:
+        """It depends only on the seed and the number, so a resumed run draws the same."""
+        source, sizes = self._noise_source, [len(each) for each in self._noise]
+        source.manual_seed(self._settings.seed * 1_000_003 + update_number)
+        normal = torch.randn(sum(sizes), generator=source, device=source.device)
+        factors = normal.abs().sqrt_().copysign_(normal)
+        torch._foreach_copy_(self._noise, factors.split_with_sizes(sizes))
 
     @torch.no_grad()
     def copy_to_target(self) -> None:
-        torch._foreach_copy_(list(self.target.parameters()), self._working_weights)
+        torch._foreach_copy_(self._target_weights, self._weights)
+        self._refresh(self._working_target_weights, self._target_weights)
 
     @torch.no_grad()
     def average_into_policy(self, share: float) -> None:
@@ -110,4 +138,5 @@ class Update:
             _, arrays = read_weights(path, group)
             for name, tensor in tensors.items():
                 tensor.copy_(torch.from_numpy(arrays[name]))
-        self._refresh_working_copy()
+        self._refresh(self._working_weights, self._weights)
+        self._refresh(self._working_target_weights, self._target_weights)

@@ -15,13 +15,14 @@ def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
     expected = [(np.dtype(dtype), (rows,)) for dtype in (np.int16, np.float32, np.uint8)]
     return bool(
         0 < rows <= 2 * CHUNK_STEPS
-        and layouts == [(np.dtype(np.uint8), (rows, *architecture.frame_shape)), *expected]
+        and layouts == [(architecture.frame_dtype, (rows, *architecture.frame_shape)), *expected]
         and marks.max() <= TRUNCATED
         and len(chunk.episodes) <= rows
         and (marks[1:][marks[:-1] >= TERMINATED] == FIRST).all()
         and ((chunk.actions == NO_ACTION) == (marks == FIRST)).all()
         and NO_ACTION <= chunk.actions.min() <= chunk.actions.max() < architecture.actions
         and np.isfinite(chunk.rewards).all()
+        and (architecture.sees_pictures or np.isfinite(chunk.frames).all())
     )
 
 

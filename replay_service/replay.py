@@ -6,7 +6,6 @@ episode's two ends name themselves. Stacks and returns follow those links, so th
 episode, an actor or the ring's seam, and a link to a row that is not held marks a gap.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,13 +22,13 @@ Arrays = dict[str, NDArray[Any]]
 
 NO_ROW = -1
 _EMPTY_SLOT = -2
-_LEAST_TD_ERROR = 1e-4
+_LEAST_ERROR = 1e-4
 _BOOKKEEPING_BYTES = 40
 
 
 def row_bytes(architecture: Architecture) -> int:
     """An upper bound on the memory that one slot takes."""
-    return math.prod(architecture.frame_shape) + _BOOKKEEPING_BYTES
+    return architecture.frame_bytes + _BOOKKEEPING_BYTES
 
 
 class Replay:
@@ -39,7 +38,7 @@ class Replay:
         self.capacity = capacity = settings.replay_capacity
         self.rows_written = 0
         self.transitions = 0
-        self._frames = np.zeros((capacity, *architecture.frame_shape), np.uint8)
+        self._frames = np.zeros((capacity, *architecture.frame_shape), architecture.frame_dtype)
         self._actions = np.zeros(capacity, np.int16)
         self._rewards = np.zeros(capacity, np.float32)
         self._marks = np.full(capacity, FIRST, np.uint8)
@@ -155,9 +154,9 @@ class Replay:
             "importance": importance.astype(np.float32),
         }
 
-    def prioritize(self, rows: Rows, td_errors: NDArray[np.float32]) -> None:
-        errors = np.abs(td_errors, dtype=np.float64) + _LEAST_TD_ERROR
-        self.set_weights(rows, errors**self._settings.priority_exponent)
+    def prioritize(self, rows: Rows, errors: NDArray[np.float32]) -> None:
+        sizes = np.abs(errors, dtype=np.float64) + _LEAST_ERROR
+        self.set_weights(rows, sizes**self._settings.priority_exponent)
 
     def set_weights(self, rows: Rows, weights: NDArray[Any]) -> None:
         """Rows that were overwritten, or lost part of their stack, since the draw are skipped."""

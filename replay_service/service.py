@@ -22,9 +22,10 @@ from hotlap_core.messages import (
 )
 from hotlap_core.records import Counters, Episode, Snapshot
 from hotlap_core.role import Plan, Role
+from replay_service import augment
 from replay_service.intake import Intake, well_formed
 from replay_service.ratio import RatioControl
-from replay_service.replay import Replay
+from replay_service.replay import Arrays, Replay
 from replay_service.segments import SegmentStore, Stored
 
 
@@ -98,6 +99,7 @@ class ReplayService(Role):
                     incarnation=self.incarnation,
                     until_step=holders[incarnation].until_step,
                     env_steps=self.counters.env_steps,
+                    episodes=self.counters.episodes,
                     rank=rank,
                     actors=len(holders),
                 )
@@ -111,9 +113,17 @@ class ReplayService(Role):
                 self._demand, self._learner_address = demand, letter.sender
                 self.counters.updates = demand.updates
             case Priorities() as priorities if priorities.replay_incarnation == self.incarnation:
-                self.replay.prioritize(priorities.rows.ravel(), priorities.td_errors.ravel())
+                self.replay.prioritize(priorities.rows.ravel(), priorities.errors.ravel())
             case LearnerSaved() as saved:
                 self._begin_save(saved)
+
+    def _draw(self, count: int) -> Arrays:
+        batches = self.replay.draw(count, self._random)
+        if self.plan.mirrored_actions:
+            augment.mirror(batches, self.plan.mirrored_actions, self._random)
+        if share := self.plan.settings.recolour_share:
+            augment.recolour(batches, share, self._random)
+        return batches
 
     def _send_batches(self) -> bool:
         if not self._demand:
@@ -122,7 +132,7 @@ class ReplayService(Role):
         count = min(owed, self._demand.batches_per_message)
         if count <= 0 or not self.replay.can_draw:
             return False
-        batches = Batches(incarnation=self.incarnation, **self.replay.draw(count, self._random))
+        batches = Batches(incarnation=self.incarnation, **self._draw(count))
         sent = self._learner.send(batches, self._learner_address)
         self._batches_sent += count * sent
         return sent

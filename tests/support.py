@@ -4,7 +4,7 @@ import numpy as np
 
 from actors.games.game_file import BUNDLED_FOLDER
 from hotlap_core.links import Endpoints
-from hotlap_core.records import Architecture, Episode
+from hotlap_core.records import Architecture, Race
 from hotlap_core.role import Plan
 from hotlap_core.settings import Settings
 
@@ -46,7 +46,7 @@ def random_batches(seed, count, size=32):
 
 
 def make_episode(race_frames=None, laps=5.0, score=0.0):
-    return Episode(
+    return Race(
         track="meadow",
         start=0,
         steps=100,

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
-from hotlap_core.errors import match_name
 from hotlap_core.records import Name, Record
 from hotlap_core.settings import Count, Positive, Settings, Share
 from hotlap_core.user_files import read_toml, validated
@@ -138,17 +137,9 @@ class Game(Record):
         return [name for name, track in self.tracks.items() if track.training]
 
 
-def game_source(name_or_path: str) -> str:
-    """A bundled game's name as it is spelt, or a game file's absolute path."""
-    path = Path(name_or_path).expanduser()
-    if path.suffix.lower() == ".toml":
-        return str(path.absolute())
-    return match_name("game", name_or_path, sorted(f.stem for f in BUNDLED_FOLDER.glob("*.toml")))
-
-
-def load_game(name_or_path: str) -> Game:
-    source = game_source(name_or_path)
-    path = Path(source) if Path(source).is_absolute() else BUNDLED_FOLDER / f"{source}.toml"
+def load_game(source: str) -> Game:
+    """By a bundled game's name, or by its path."""
+    path = Path(source) if source.lower().endswith(".toml") else BUNDLED_FOLDER / f"{source}.toml"
     game = validated(Game, read_toml(path), path)
     validated(Settings, game.training, f"{path} [training]")
     if game.rom.file:

@@ -1,25 +1,25 @@
 """A racing game on an emulator, as a Gymnasium environment."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from actors.emulators.base import Emulator, EmulatorLost, Picture, Values
 from actors.games.centre_line import CentreLine
 from actors.games.game_file import Game, View
+from actors.games.playable import Frame, Playable
 from actors.games.referee import Referee
 from actors.games.starts import Rotation, Starts
 from hotlap_core.errors import match_name
-from hotlap_core.records import Episode
+from hotlap_core.records import Race
 from hotlap_core.settings import RewardName
 
-Frame = NDArray[np.uint8]
-FILM_FRAMES_PER_SECOND = 30
+OPENING_STEPS = 8
+"""Random actions off the grid. Without them every race of one policy would be the same race."""
 
 
 def preprocess(picture: Picture, view: View) -> Frame:
@@ -28,15 +28,16 @@ def preprocess(picture: Picture, view: View) -> Frame:
     return np.array(grey.resize((view.width, view.height), Image.Resampling.BOX))
 
 
-class RacingEnv(gymnasium.Env[Frame, int]):
+class RacingEnv(Playable):
     """Episodes rotate over the training tracks and their starts, under the training rules.
 
     `reset(options={"track": NAME})` begins a whole race from the grid instead, or from `"start"`.
-    An episode's last step gives its `Episode` as `info["race"]`. After a call has raised
+    An episode's last step gives its `Race` as `info["race"]`. After a call has raised
     EmulatorLost, the next reset starts a new emulator.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012 (Gymnasium's own)
+    film_frames_per_second = 30
     line: CentreLine
     values: Values
 
@@ -46,18 +47,19 @@ class RacingEnv(gymnasium.Env[Frame, int]):
         open_emulator: Callable[[], Emulator],
         reward: RewardName,
         render_mode: str | None = None,
+        action_names: Sequence[str] = (),
     ) -> None:
         self.game = game
         self.render_mode = render_mode
-        self.camera: Callable[[Picture], None] | None = None
-        """If set, it is given every second frame of play."""
+        self.action_names = list(action_names or game.actions)
+        self.step_limit, self.evaluation_round = game.rules.step_limit, game.training_tracks
+        self._buttons = [game.actions[name] for name in self.action_names]
         shape = (game.view.height, game.view.width)
         self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
-        self.action_space = gymnasium.spaces.Discrete(len(game.actions))  # type: ignore[assignment]
+        self.action_space = gymnasium.spaces.Discrete(len(self._buttons))  # type: ignore[assignment]
         self._open_emulator = open_emulator
         self._power_on()
         self._reward = reward
-        self._buttons = list(game.actions.values())
         self._rotation = Rotation(game.training_tracks)
 
     def _power_on(self) -> None:
@@ -98,11 +100,17 @@ class RacingEnv(gymnasium.Env[Frame, int]):
         info = {"track": self._track, "start": self._start}
         return preprocess(self._picture, self.game.view), info
 
+    def begin_evaluation(
+        self, track: str | None, opening: Sequence[int]
+    ) -> tuple[Frame, list[int]]:
+        actions = np.random.default_rng(opening).integers(len(self._buttons), size=OPENING_STEPS)
+        return self.reset(options={"track": track})[0], actions.tolist()
+
     def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
         frames = self.game.rules.frames_per_step
         with self._noting_loss():
             while frames:
-                held = min(frames, 60 // FILM_FRAMES_PER_SECOND) if self.camera else frames
+                held = min(frames, 60 // self.film_frames_per_second) if self.camera else frames
                 self._picture, self.values = self._emulator.hold(self._buttons[action], held)
                 frames -= held
                 if self.camera:
@@ -113,8 +121,7 @@ class RacingEnv(gymnasium.Env[Frame, int]):
         info = {"race": self.episode()} if terminated or truncated else {}
         return preprocess(self._picture, self.game.view), reward, terminated, truncated, info
 
-    def episode(self) -> Episode:
-        """The episode so far."""
+    def episode(self) -> Race:
         return self._referee.episode(self._track, self._start)
 
     def render(self) -> Any:

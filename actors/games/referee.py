@@ -4,7 +4,7 @@ from actors.emulators.base import Values
 from actors.games.centre_line import CentreLine
 from actors.games.game_file import Rules
 from actors.games.rewards import REWARDS, Step
-from hotlap_core.records import Episode
+from hotlap_core.records import Race
 from hotlap_core.settings import RewardName
 
 
@@ -16,6 +16,7 @@ class Referee:
         self._line = line
         self._reward = REWARDS[reward]
         self._training = training
+        self._speed = values["speed"]
         self._power = self._lowest_power = values["power"]
         self._distance = self._first_distance = self._best_distance = line.distance(values)
         self._steps = self._stalled_steps = self._wrong_way_steps = 0
@@ -29,6 +30,7 @@ class Referee:
         self._wrong_way_steps = self._wrong_way_steps + 1 if values["wrong_way"] else 0
         step = Step(
             speed=values["speed"],
+            speed_gain=values["speed"] - self._speed,
             distance=distance - self._distance,
             lost_power=power < self._power,
             wrong_way=self._wrong_way_steps >= rules.wrong_way_steps,
@@ -37,6 +39,7 @@ class Referee:
         )
         reward = self._reward(step, rules)
         self._steps += 1
+        self._speed = step.speed
         self._score += reward
         self._stalled_steps = 0 if distance > self._best_distance else self._stalled_steps + 1
         self._power, self._lowest_power = power, min(power, self._lowest_power)
@@ -49,9 +52,9 @@ class Referee:
         cut_off = self._steps >= rules.step_limit or self._stalled_steps >= rules.patience_steps
         return reward, terminated, cut_off and not terminated
 
-    def episode(self, track: str, start: int) -> Episode:
+    def episode(self, track: str, start: int) -> Race:
         timed = self._finished and start == 0
-        return Episode(
+        return Race(
             track=track,
             start=start,
             steps=self._steps,

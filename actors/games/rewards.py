@@ -7,12 +7,15 @@ from actors.games.game_file import Rules
 from hotlap_core.settings import RewardName
 
 _TOP_SPEED_REWARD = 0.1
-_MISHAP_PENALTY = 1.0
+_REACHING_TOP_SPEED_REWARD = 2.0
+# A crash already loses speed. A large penalty on top would drown the small gains of a good line.
+_MISHAP_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
 class Step:
     speed: int
+    speed_gain: int
     distance: float
     """Gained along the centre line; negative when driving backwards."""
     lost_power: bool
@@ -37,15 +40,20 @@ def speed_reward(step: Step, rules: Rules) -> float:
 def lap_time_reward(step: Step, rules: Rules) -> float:
     """Pays for distance along the track, so backwards costs what forwards earns.
 
-    Every clean race earns the same total, and the discount makes earning it sooner worth more.
+    Every clean race earns about the same total, and the discount makes earning it sooner worth
+    more. Speed is paid for when gained and charged when lost, which cancels out over a race. It
+    bills a drift at once for distance that it only costs later, and that a picture barely shows.
     """
     top_distance = rules.frames_per_step * rules.top_speed / rules.speed_per_unit_a_frame
     # Bounded, because a game may change its lap and its checkpoint on different frames.
     pace = max(-2.0, min(2.0, step.distance / top_distance))
-    return _TOP_SPEED_REWARD * pace - _MISHAP_PENALTY * step.mishap
+    gain = _REACHING_TOP_SPEED_REWARD * step.speed_gain / rules.top_speed
+    return _TOP_SPEED_REWARD * pace + gain - _MISHAP_PENALTY * step.mishap
 
 
 REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {
     "speed": speed_reward,
     "lap-time": lap_time_reward,
 }
+TOP_REWARDS: dict[RewardName, float] = {"speed": 1.0, "lap-time": _TOP_SPEED_REWARD}
+"""For a step at full speed."""

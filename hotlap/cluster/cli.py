@@ -36,7 +36,7 @@ def up(
     """Make this machine the head, and train until stopped or for the length given.
 
     Args:
-        game: A bundled game's name, or the path of a game file. The default is racer.
+        game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
         listen: Admit workers at this ADDRESS or ADDRESS:PORT. The default is loopback only.
         run: The run folder. One that holds a run is resumed.
         config: A TOML file of settings. Flags override it.
@@ -166,8 +166,8 @@ def status(*, as_json: Annotated[Switch, Parameter(name="--json")] = False) -> N
 @app.command
 def token() -> None:
     """Print the token that Ray's dashboard asks for. It changes with each `up`."""
-    from hotlap.cluster.state import State
+    from hotlap.cluster.state import RayAccess, State
 
-    if (state := State()).kind != "head":
+    if (state := State()).kind != "head" or not (access := state.read(RayAccess)):
         raise UserError("No head runs on this machine. Use `hotlap cluster up`.")
-    print((state.folder / "monitoring/prometheus/ray-token").read_text(encoding="utf-8"))
+    print(access.token)

@@ -13,13 +13,14 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from actors.greedy import races_in
 from hotlap.cluster.status import ClusterStatus
 from hotlap.crew import machine_of
 from hotlap.metrics import LEARNER_READINGS, Metrics
 from hotlap.run_folder import Summary
 from hotlap.supervisor import News
 from hotlap_core.messages import ActorStatus, Evaluation, ReplayStatus, Status
-from hotlap_core.records import Episode
+from hotlap_core.records import Episode, Race
 from hotlap_core.settings import Settings
 
 _FRAMES_PER_SECOND = 60
@@ -74,7 +75,7 @@ class Exporter(Collector):
         )
         self._readings = {"target_replay_ratio": settings.replay_ratio}
         self._episodes = {
-            (track, kind): deque[Episode](maxlen=count)
+            (track, kind): deque[Race](maxlen=count)
             for track in tracks
             for kind, count in _RECENT_EPISODES.items()
         }
@@ -92,7 +93,7 @@ class Exporter(Collector):
             case Status():
                 self._note_status(news)
             case Evaluation():
-                self._note_episodes(news.races, "evaluation")
+                self._note_episodes(news.episodes, "evaluation")
             case Metrics():
                 names = {*LEARNER_READINGS, "epsilon", "score", "weights_lag_updates"}
                 self._readings |= news.model_dump(include=names, exclude_none=True)
@@ -130,7 +131,7 @@ class Exporter(Collector):
             self._readings["achieved_replay_ratio"] = drawn / earning_steps
 
     def _note_episodes(self, episodes: list[Episode], kind: str) -> None:
-        for episode in episodes:
+        for episode in races_in(episodes):
             if (recent := self._episodes.get((episode.track, kind))) is None:
                 continue
             recent.append(episode)

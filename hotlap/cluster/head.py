@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prometheus_client import start_http_server
 
-from actors.games.game_file import game_source
+from actors.games.opening import game_source
 from hotlap import jobs, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import chosen_layer
@@ -28,7 +28,7 @@ from hotlap.cluster.gate import Gate
 from hotlap.cluster.monitoring import Monitoring
 from hotlap.cluster.overview import Overview
 from hotlap.cluster.protocol import Welcome
-from hotlap.cluster.state import HeadOrder, Scale, State, Unfinished
+from hotlap.cluster.state import HeadOrder, RayAccess, Scale, State, Unfinished
 from hotlap.cluster.status import ClusterStatus
 from hotlap.crew import HEAD
 from hotlap.launch.ray_launcher import RayHead
@@ -61,11 +61,12 @@ class Head:
         settings, address = job.fit.settings, listen.address if listen else LOOPBACK
         self.ray = RayHead(
             address=address,
-            port=listen.ports["ray"] if listen else None,
+            port=listen.ports["ray"] if listen else free_port(address),
             metrics_port=free_port(address),
             dashboard_address=dashboard_address,
             dashboard_port=free_port(dashboard_address, _RAY_DASHBOARD_PORT),
         )
+        state.write(RayAccess(address=f"{address}:{self.ray.port}", token=self.ray.token))
         self.doors: dict[str, Door] = {}
         self._gate = stack.enter_context(self._open_gate(job, listen)) if listen else None
         self._overview = Overview(str(job.run.absolute()), address, settings.replay_ratio)
@@ -87,11 +88,11 @@ class Head:
         secret = new_secret()
         for name in ("chunks", "weights", "reports"):
             self.doors[name] = Door(host=listen.address, port=listen.ports[name], secret=secret)
-        settings, game, states = shared_game.pack(job.fit.settings, job.game)
+        settings, game, states = shared_game.pack(job.fit.settings)
         welcome = Welcome(
             incarnation=secrets.randbits(63),
             settings=settings,
-            architecture=jobs.architecture_for(settings, job.game),
+            architecture=jobs.architecture_for(job.fit.settings),
             game=game,
             states=states,
             doors=self.doors,

@@ -60,6 +60,7 @@ class Overview:
             name: MachineLine(
                 name=name,
                 address=self._address,
+                node=machine.node,
                 state="up",
                 wanted_actors=machine.actors,
                 actors=[],

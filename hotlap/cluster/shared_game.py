@@ -8,7 +8,8 @@ import numpy as np
 import tomli_w
 from numpy.typing import NDArray
 
-from actors.games.game_file import BUNDLED_FOLDER, Game, load_game
+from actors.games.game_file import BUNDLED_FOLDER, load_game
+from actors.games.opening import game_for, is_racing
 from actors.games.roms import read_rom
 from hotlap.choosing import choose_settings
 from hotlap_core.errors import UserError
@@ -23,8 +24,11 @@ def _sha1(rom: bytes) -> str:
     return hashlib.sha1(rom).hexdigest()
 
 
-def pack(settings: Settings, game: Game) -> tuple[Settings, str, States]:
+def pack(settings: Settings) -> tuple[Settings, str, States]:
     """The settings without this machine's paths, the game file's text, and its save states."""
+    if not is_racing(settings.game):
+        return settings, "", {}
+    game = game_for(settings)
     values = game.model_dump(
         mode="json", exclude_unset=True, exclude_none=True, exclude={"training"}
     )
@@ -40,6 +44,8 @@ def pack(settings: Settings, game: Game) -> tuple[Settings, str, States]:
 
 def unpack(shared: Settings, text: str, states: States, folder: Path, flags: Layer) -> Settings:
     """The head's settings, with this machine's own ROM, emulator and number of actors."""
+    if not text:
+        return shared.model_copy(update={"actors": flags.get("actors")})
     path = folder / "game.toml"
     path.write_text(text, encoding="utf-8")
     for name, contents in states.items():

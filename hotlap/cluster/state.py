@@ -37,6 +37,11 @@ class WorkerOrder(Record):
     flags: dict[str, Any]
 
 
+class RayAccess(Record):
+    address: str
+    token: str
+
+
 class Scale(Record):
     actors: int
 

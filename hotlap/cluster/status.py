@@ -24,6 +24,8 @@ class ActorLine(Record):
 class MachineLine(Record):
     name: str
     address: str
+    node: str
+    """The label of its Ray node."""
     state: Literal["up", "silent", "lost", "set aside"]
     wanted_actors: int
     actors: list[ActorLine]
@@ -50,8 +52,10 @@ class ClusterStatus(Record):
 
 
 def advise(bottleneck: str, actors_busy: float, replay_ratio: float) -> str:
-    if bottleneck == "actors" or actors_busy >= _SATURATED_SHARE:
+    if bottleneck == "actors":
         return "More actors would help, if they have cores of their own."
+    if actors_busy >= _SATURATED_SHARE:
+        return "The actors are nearly as busy, so more of them would help only a little."
     return (
         f"More actors cannot help at --replay-ratio {replay_ratio:g}: they wait "
         f"{1 - actors_busy:.0%} of the time. A run with a lower --replay-ratio would use them."

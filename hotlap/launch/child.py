@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from actors.games.gymnasium_ids import IMPORT_PATH_VARIABLE, import_path
 from hotlap.launch.roles import Ending
 from hotlap.run_folder import write_atomically
 from hotlap_core.role import Plan
@@ -46,6 +47,7 @@ class Child:
         self, arguments: list[str], scratch: Path, log: Path, environment: Mapping[str, str]
     ) -> None:
         folders = {"TMPDIR": str(scratch), _SCRATCH_VARIABLE: str(scratch)}
+        folders[IMPORT_PATH_VARIABLE] = import_path()
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", *arguments],
@@ -65,6 +67,10 @@ class Child:
         if self._ending_file.exists():
             return Ending.model_validate_json(self._ending_file.read_bytes())
         return Ending(cause=f"The {name}'s process died (exit status {status}).")
+
+    @property
+    def succeeded(self) -> bool:
+        return self._process.poll() == 0
 
     def ask_to_end(self) -> None:
         assert self._process.stdin

@@ -72,27 +72,31 @@ def _keep_running(link: Link, parent_gone: threading.Event) -> None:
                 reported.add(key)
 
 
+def start_head(head: RayHead, cpus: int = 0) -> None:
+    """Its files go below the working folder."""
+    if head.port:
+        os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
+    ray.init(
+        address="local",
+        num_cpus=cpus,
+        num_gpus=0,
+        labels={NODE_LABEL: HEAD},
+        include_dashboard=head.dashboard_port is not None,
+        dashboard_host=head.dashboard_address,
+        dashboard_port=head.dashboard_port,
+        object_store_memory=OBJECT_STORE_BYTES,
+        _node_ip_address=head.address,
+        _metrics_export_port=head.metrics_port,
+        _temp_dir=str(Path.cwd() / "ray"),
+    )
+
+
 def main() -> None:
     scratch, parent_gone = Path.cwd(), threading.Event()
     when_parent_is_gone(parent_gone.set)
-    head = RayHead.model_validate_json(sys.argv[1])
-    if head.port:
-        os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
     try:
         link = Link(host_endpoint(scratch), Wanted, listen=True)
-        ray.init(
-            address="local",
-            num_cpus=0,
-            num_gpus=0,
-            labels={NODE_LABEL: HEAD},
-            include_dashboard=head.dashboard_port is not None,
-            dashboard_host=head.dashboard_address,
-            dashboard_port=head.dashboard_port,
-            object_store_memory=OBJECT_STORE_BYTES,
-            _node_ip_address=head.address,
-            _metrics_export_port=head.metrics_port,
-            _temp_dir=str(scratch / "ray"),
-        )
+        start_head(RayHead.model_validate_json(sys.argv[1]))
         _keep_running(link, parent_gone)
     except Exception as error:
         leave_ending(ending_for("Ray head", error))

@@ -57,15 +57,19 @@ def make_role(plan: Plan, name: str) -> Role:
     return Actor(plan, name)
 
 
+def set_up_torch(plan: Plan) -> None:
+    import torch
+
+    torch.set_num_threads(plan.learner_threads)
+    # Adam's moments for a dead unit decay into denormals, which are very slow on a CPU.
+    torch.set_flush_denormal(True)
+
+
 def serve(plan: Plan, name: str) -> NoReturn:
     """Runs a role that has its process to itself."""
     os.nice(plan.niceness)
     if name == "learner":
-        import torch
-
-        torch.set_num_threads(plan.learner_threads)
-        # Adam's moments for a dead unit decay into denormals, which are very slow on a CPU.
-        torch.set_flush_denormal(True)
+        set_up_torch(plan)
     if path := os.getenv(CHUNK_LOG_VARIABLE):
         log = logging.getLogger("hotlap.chunks")
         log.addHandler(logging.FileHandler(path))

@@ -5,7 +5,7 @@ import contextlib
 import torch
 from threadpoolctl import threadpool_limits
 
-from hotlap.launch.roles import Ending, make_role
+from hotlap.launch.roles import Ending, make_role, set_up_torch
 from hotlap_core.errors import RunError
 from hotlap_core.role import Plan, Role
 
@@ -22,7 +22,8 @@ class SerialLauncher:
         self._plan = plan
         self._stack.enter_context(threadpool_limits(1, "blas"))
         self._stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(plan.learner_threads)
+        self._stack.callback(torch.set_flush_denormal, False)
+        set_up_torch(plan)
 
     def start(self, name: str, node: str) -> None:
         role = self._roles[name] = make_role(self._plan, name)

@@ -24,7 +24,7 @@ def test_an_actor_spends_its_credit_however_much_evaluation_the_others_have_earn
         address = next(replay.receive()).sender
         for env_steps, until_step in ((0, 1), (10**9, 400)):
             counts = {"env_steps": env_steps, "until_step": until_step}
-            replay.send(Grant(incarnation=0, rank=0, actors=64, **counts), address)
+            replay.send(Grant(incarnation=0, episodes=0, rank=0, actors=64, **counts), address)
             actor.tick()
         for _ in range(200):
             actor.tick()

@@ -199,7 +199,7 @@ def test_a_crash_loop_stops_the_actor_with_the_first_error(host_folder, tmp_path
         weights = Weights(incarnation=1, version=0, arrays=QNetwork(RACER).arrays())
         learner.send(weights, next(learner.receive()).sender)
         actor.tick()
-        grant = Grant(incarnation=1, until_step=64, env_steps=0, rank=0, actors=1)
+        grant = Grant(incarnation=1, until_step=64, env_steps=0, episodes=0, rank=0, actors=1)
         replay.send(grant, next(replay.receive()).sender)
         write_script(folder / "EmuHawkMono.sh", "exit 3")
         emuhawks(our_processes())[0].kill()

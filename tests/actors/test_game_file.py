@@ -10,7 +10,7 @@ from tests.support import RACER_TOML, edited_game
 def test_a_file_saved_on_windows_reads_as_the_clean_one(tmp_path):
     path = tmp_path / "GAME.TOML"
     path.write_bytes(codecs.BOM_UTF8 + RACER_TOML.replace("\n", "\r\n").encode())
-    assert load_game(str(path)) == load_game("Racer")
+    assert load_game(str(path)) == load_game("racer")
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,8 @@ def test_numpy_and_both_torch_paths_agree_on_the_q_values(name, shape):
         last = torch.tensor([action])
         expected = plain_q_values(network, stack, last)[0]
         close = pytest.approx(expected.tolist(), abs=1e-4 * float(expected.abs().max()))
-        assert network(network.pixels(stack), last)[0].tolist() == close
-        advantages = policy.advantages()
-        assert (advantages - advantages.mean() + float(expected.mean())).tolist() == close
+        assert network(network.inputs(stack), last)[0].tolist() == close
+        assert policy.q_values().tolist() == close
 
 
 def test_the_learner_is_given_the_very_states_that_the_actor_acted_on(racer):

@@ -88,7 +88,8 @@ def test_a_clean_race_earns_its_length_under_the_lap_time_reward(racer):
     )
     assert (terminated, episode.race_frames) == (True, track.reference_frames)
     assert min(rewards) > 0
-    assert sum(rewards) == pytest.approx(0.1 * 5 * racer.line.length / (4 * 2113 / 256), rel=0.02)
+    for_distance = sum(rewards) - 2 * racer.values["speed"] / 2113
+    assert for_distance == pytest.approx(0.1 * 5 * racer.line.length / (4 * 2113 / 256), rel=0.02)
 
 
 def test_a_frame_is_the_grey_ground_whatever_the_low_colour_bits():

@@ -37,12 +37,19 @@ def test_the_speed_reward(change, reward, terminated):
         ({"x": 20}, 0.05),
         ({"x": -20}, -0.05),
         ({"y": 40}, 0),
-        ({"x": 40, "power": 2000}, -0.9),
+        ({"x": 40, "power": 2000}, 0),
+        ({"x": 40, "speed": 1500 - 64}, 0.05),
         ({"lap": 1}, 0.2),
     ],
 )
 def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
     assert referee("lap-time").judge(CALM | change)[0] == pytest.approx(reward)
+
+
+def test_speed_that_is_lost_and_regained_earns_nothing():
+    judge = referee("lap-time").judge
+    rewards = [judge(CALM | {"speed": speed})[0] for speed in (220, 860, 1500)]
+    assert rewards == pytest.approx([-1, 0.5, 0.5])
 
 
 @pytest.mark.parametrize("training", [True, False])

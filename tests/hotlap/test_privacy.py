@@ -12,11 +12,16 @@ ip route add default dev lan && exec "$@"
 
 
 @pytest.mark.long
-def test_a_whole_run_binds_and_connects_to_loopback_only(tmp_path):
+@pytest.mark.parametrize(
+    "line", ["train", "compare banana --variants both --seeds 1", "sweep banana --vary n_step=1,2"]
+)
+def test_a_whole_command_binds_and_connects_to_loopback_only(tmp_path, line):
     trace = tmp_path / "trace"
     prefix = ["unshare", "--net", "sh", "-c", LAN, "sh"]
     prefix += [*NETWORK_TRACE, str(trace)]
-    with Command("train", "--steps", 3000, "--run", tmp_path / "run", prefix=prefix) as command:
+    with Command(
+        *line.split(), "--steps", 3000, "--run", tmp_path / "run", prefix=prefix
+    ) as command:
         command.finish()
     addresses = traced_addresses(trace, "bind|connect|send")
     assert addresses

@@ -140,8 +140,8 @@ def test_snapshots_of_the_policy_outlast_their_checkpoints(tmp_path):
         hotlap.resume(tmp_path, steps=steps)
     kept = [each.snapshot.counters.env_steps for each in Checkpoints(tmp_path).kept]
     assert kept == [340, 380]
-    assert hotlap.load_policy(tmp_path, "step-300").advantages().tolist() == (
-        first.advantages().tolist()
+    assert hotlap.load_policy(tmp_path, "step-300").q_values().tolist() == (
+        first.q_values().tolist()
     )
     assert all(path.stat().st_size < 10**6 for path in (tmp_path / "snapshots").iterdir())
 

@@ -15,7 +15,7 @@ from hotlap_core.messages import Grant, Heartbeat, Weights
 from hotlap_core.wire import encode
 
 BEAT = Heartbeat(incarnation=1, steps_played=0)
-GRANT = Grant(incarnation=1, until_step=1, env_steps=0, rank=0, actors=1)
+GRANT = Grant(incarnation=1, until_step=1, env_steps=0, episodes=0, rank=0, actors=1)
 
 
 @pytest.fixture

@@ -31,8 +31,8 @@ def one_of_each_kind():
     return [
         a_chunk(),
         weights,
-        Evaluation(incarnation=1, env_steps=9, weights=weights, races=[make_episode()]),
-        Grant(incarnation=1, until_step=64, env_steps=0, rank=0, actors=1),
+        Evaluation(incarnation=1, env_steps=9, weights=weights, episodes=[make_episode()]),
+        Grant(incarnation=1, until_step=64, env_steps=0, episodes=0, rank=0, actors=1),
         WeightsWanted(incarnation=1, number=3, held=(1, 2)),
         actor_status(0.5),
         Greeting(incarnation=0, versions={"Ray": "2"}, address="192.0.2.1", probe_port=9),

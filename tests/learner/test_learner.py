@@ -96,7 +96,7 @@ def test_priorities_return_for_the_rows_drawn(bench):
     messages = [letter.message for letter in bench.replay.receive()]
     [priorities] = [each for each in messages if isinstance(each, Priorities)]
     assert priorities.replay_incarnation == 7
-    assert priorities.rows[abs(priorities.td_errors) > 10].tolist() == [1, 6]
+    assert priorities.rows[abs(priorities.errors) > 10].tolist() == [1, 6]
     assert [each.updates for each in messages if isinstance(each, Demand)] == [2]
 
 
@@ -113,7 +113,7 @@ def test_messages_sent_at_once_are_learnt_as_single_updates_are(bench):
         while bench.learner.tick():
             pass
     returned = [letter.message for letter in bench.replay.receive()]
-    assert [m.td_errors.tolist() for m in returned if isinstance(m, Priorities)] == expected
+    assert [m.errors.tolist() for m in returned if isinstance(m, Priorities)] == expected
 
 
 def test_a_loss_that_is_not_finite_stops_the_learner(bench):

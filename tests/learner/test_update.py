@@ -30,13 +30,14 @@ def flat(network):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.25)])
 def test_the_update_moves_the_weights_as_the_plain_one_does(device, precision, tolerance):
-    update = Update(Settings(precision=precision, learning_rate=1e-4), RACER, device)
-    plain, before = PlainUpdate(update.online, 1e-4), flat(update.online)
+    settings = Settings(precision=precision, learning_rate=1e-4)
+    update = Update(settings, RACER, device)
+    plain, before = PlainUpdate(update.online, settings), flat(update.online)
     for number, batch in enumerate(batches(6, device)):
         if number == 3:
             update.copy_to_target()
             plain.target.load_state_dict(plain.online.state_dict())
-        torch.testing.assert_close(update(batch)[2], plain(batch), atol=tolerance / 10, rtol=0)
+        torch.testing.assert_close(update(batch)[0], plain(batch), atol=tolerance / 10, rtol=0)
     moved = (flat(plain.online) - before).norm()
     assert (flat(update.online) - flat(plain.online)).norm() < tolerance * moved
 

@@ -23,7 +23,7 @@ STATUS = ClusterStatus(phase="training")
 
 class Head:
     def __init__(self, settings):
-        shared, game, states = shared_game.pack(settings, game_for(settings))
+        shared, game, states = shared_game.pack(settings)
         self.door = Door(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
         ray = {"ray_address": "127.0.0.1", "ray_port": 1, "ray_token": "token"}
         fields = {"settings": shared, "architecture": RACER, "game": game, "states": states}

@@ -56,9 +56,9 @@ def exporter():
     returned = [replay_status(n).model_copy(update={"incarnation": 2}) for n in (4000, 4010)]
     for news in (replay_status(5000), replay_status(5100), *returned, actor_status(0.5)):
         exporter.note(news)
-    exporter.note(Evaluation(incarnation=1, env_steps=0, weights=weights, races=races))
+    exporter.note(Evaluation(incarnation=1, env_steps=0, weights=weights, episodes=races))
     fields = {"address": "", "wanted_actors": 1, "actors": [], "problem": None}
-    machine = MachineLine(name="head", state="up", restarts={"learner": 1}, **fields)
+    machine = MachineLine(name="head", node="head", state="up", restarts={"learner": 1}, **fields)
     exporter.publish(ClusterStatus(phase="training", machines=[machine]), rejected_by_head=2)
     return exporter
 

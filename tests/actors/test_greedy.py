@@ -3,8 +3,8 @@ from itertools import pairwise
 import numpy as np
 
 from actors.evaluator import Evaluator
+from actors.greedy import play_greedily, rank
 from actors.policy import Policy
-from actors.races import race, rank
 from hotlap_core.messages import Weights
 from learner.networks import QNetwork
 from tests.support import RACER, make_episode, make_plan
@@ -25,7 +25,7 @@ def test_a_race_repeats_for_its_opening_and_differs_for_others(racer):
     policy = Policy(RACER)
     arrays = {name: np.zeros_like(array) for name, array in QNetwork(RACER).arrays().items()}
     policy.load(arrays)  # always accelerates
-    results = [race(racer, policy, "meadow", (0, number)) for number in (0, 0, 1, 2)]
+    results = [play_greedily(racer, policy, "meadow", (0, number)) for number in (0, 0, 1, 2)]
     assert results[0] == results[1]
     assert len({result.score for result in results}) == 3
 
@@ -34,13 +34,13 @@ def test_evaluation_freezes_one_policy_and_stays_within_its_share(racer, tmp_pat
     evaluator = Evaluator(racer, make_plan(tmp_path), incarnation=0)
     arrays, evaluations = QNetwork(RACER).arrays(), []
     for training_steps in range(0, 24_000, 100):
-        if evaluator.can_afford_race(training_steps):
+        if evaluator.can_afford_episode(training_steps):
             weights = Weights(incarnation=0, version=training_steps, arrays=arrays)
-            evaluator.begin_race(weights, training_steps)
+            evaluator.begin_episode(weights, training_steps)
             worst = evaluator.steps_played + racer.game.rules.step_limit
             assert worst <= 0.1 * (worst + training_steps)
-            while evaluator.racing:
+            while evaluator.playing:
                 evaluations.append(evaluator.advance())
     first = next(filter(None, evaluations))
     assert first.weights.version == first.env_steps == 18_000
-    assert [each.track for each in first.races] == ["meadow", "canyon", "metro"]
+    assert [each.track for each in first.episodes] == ["meadow", "canyon", "metro"]

@@ -1,0 +1,47 @@
+"""Greedy episodes, and how sets of them are ranked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+from actors.games.playable import Playable
+from actors.policy import Policy
+from hotlap_core.records import Episode, Race
+
+# Policies are picked on one series of openings and reported on another.
+PICKING, REPORTING = range(2)
+
+
+def greedy_steps(
+    environment: Playable, policy: Policy, track: str | None, opening: Sequence[int]
+) -> Iterator[Episode | None]:
+    """Yields once a step, so that the caller can do other work. The last yield is the result."""
+    frame, opening_actions = environment.begin_evaluation(track, opening)
+    policy.begin(frame)
+    over = False
+    while not over:
+        action = opening_actions.pop() if opening_actions else policy.act()
+        frame, _, terminated, truncated, _ = environment.step(action)
+        policy.observe(action, frame)
+        over = terminated or truncated
+        yield environment.episode() if over else None
+
+
+def play_greedily(
+    environment: Playable, policy: Policy, track: str | None, opening: Sequence[int]
+) -> Episode:
+    return next(filter(None, greedy_steps(environment, policy, track, opening)))
+
+
+def races_in(episodes: Iterable[Episode]) -> list[Race]:
+    return [each for each in episodes if isinstance(each, Race)]
+
+
+def rank(episodes: Sequence[Episode]) -> tuple[float, ...]:
+    """Higher is better. Races go by finish rate, then race time, then distance.
+
+    Only other games go by the score, because under the speed reward a slower car scores more.
+    """
+    if not (races := races_in(episodes)):
+        return (fmean(each.score for each in episodes),)
+    times = [each.race_frames for each in races if each.race_frames]
+    return len(times) / len(races), -fmean(times or [0]), fmean(each.laps for each in races)

@@ -1,0 +1,1 @@
+"""Many small runs side by side: comparisons of variants, and sweeps over settings."""

@@ -1,0 +1,145 @@
+"""`hotlap compare`: which variant is better, and by how much?"""
+
+import collections
+from pathlib import Path
+from statistics import fmean
+
+from actors.games.gymnasium_game import BANANA
+from actors.games.opening import facts_of, game_source
+from actors.greedy import REPORTING
+from hotlap.choosing import chosen_layer
+from hotlap.cluster.commands import read_status
+from hotlap.cluster.state import RayAccess, State
+from hotlap.crew import HEAD
+from hotlap.evaluation import check_episode_count
+from hotlap.progress import say
+from hotlap.studies import hosting
+from hotlap.studies.findings import publish
+from hotlap.studies.results import WINDOW_EPISODES, Result, read_scores, result_of
+from hotlap.studies.trials import Trial, refuse_other_settings, trial_settings, usual_episodes
+from hotlap.studies.variants import FOUR_WAY, parse_variants, refuse_mixed_recipes
+from hotlap_core.errors import RunError, UserError
+from hotlap_core.recipes import Layer, overlay
+from hotlap_core.records import Record
+from hotlap_core.settings import Settings
+
+FAILURE_FILE = "failure.txt"
+
+
+class CompareOrder(Record):
+    trials: list[Trial]
+    slots: dict[str, int]
+    """Trials at once, by the label of the Ray node."""
+    cluster: str | None
+    """The address of a running head. Without one, a private Ray is started."""
+
+
+def variant_settings(flags: Layer, config: Path | None, variants: str) -> dict[str, Settings]:
+    """Flags hold for every variant, over its own settings, which are over the config file's."""
+    game = game_source(chosen_layer(flags, config).get("game", Settings().game))
+    stored, flags = chosen_layer({}, config), chosen_layer(flags, None)
+    recipe = {"recipe": flags.pop("recipe")} if "recipe" in flags else {}
+    study = {"recipe": "original"} if game == BANANA else {}
+    # Not a variant's own length, which would make the order of the list matter.
+    steps = trial_settings(overlay(study, stored, flags)).steps
+    every: dict[str, Settings] = {}
+    for name, layer in parse_variants(variants, flags):
+        refuse_mixed_recipes([stored, layer], f"{config} and the variant '{name}'")
+        every[name] = trial_settings(overlay(study, stored, recipe, layer, flags, {"steps": steps}))
+    return every
+
+
+def _join_cluster(slots: dict[str, int]) -> RayAccess:
+    state = State()
+    access = state.read(RayAccess)
+    if state.kind != "head" or not access:
+        raise UserError("No head runs on this machine. Run `make cluster-up`, or drop --cluster.")
+    for machine in read_status(state).machines:
+        if machine.name != HEAD and machine.state == "up":
+            slots[machine.node] = machine.wanted_actors
+    return access
+
+
+class _Log:
+    """Prints each trial's mean score every 100 episodes, and its end."""
+
+    def __init__(self, trials: dict[tuple[str, int], Trial]) -> None:
+        self._unfinished = {key: each for key, each in trials.items() if not each.outcome()}
+        self._total = len(trials)
+        self._printed: collections.Counter[tuple[str, int]] = collections.Counter()
+        self._width = max(len(name) for name, _ in trials)
+        self.failures: list[str] = []
+
+    def catch_up(self) -> None:
+        for key, trial in list(self._unfinished.items()):
+            who, failure = f"{key[0]:<{self._width}}  seed {key[1]}", trial.folder / FAILURE_FILE
+            outcome, scores = trial.outcome(), read_scores(trial.folder, self._printed[key])
+            for end in range(WINDOW_EPISODES, len(scores) + 1, WINDOW_EPISODES):
+                self._printed[key] += WINDOW_EPISODES
+                mean = fmean(scores[end - WINDOW_EPISODES : end])
+                say(f"{who}  episode {self._printed[key]:>5}  mean score {mean:.2f}")
+            if outcome or failure.exists():
+                del self._unfinished[key]
+                count = f"({self._total - len(self._unfinished)} of {self._total})"
+                if outcome:
+                    say(f"{who}  done in {outcome.seconds:.0f} s {count}")
+                else:
+                    self.failures.append(f"{who}  failed: {failure.read_text(encoding='utf-8')}")
+                    say(f"{self.failures[-1]} {count}")
+
+
+def compare(
+    flags: Layer,
+    *,
+    config: Path | None = None,
+    variants: str = ",".join(FOUR_WAY),
+    seeds: int = 5,
+    run: Path | None = None,
+    episodes: int | None = None,
+    jobs: int | None = None,
+    cluster: bool = False,
+) -> list[Result]:
+    every = variant_settings(flags, config, variants)
+    first = next(iter(every.values()))
+    game = facts_of(first)
+    hosting.check_trial_count(seeds * len(every), seeds)
+    episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
+    check_episode_count(episodes)
+    folder = run.expanduser() if run else hosting.usual_folder("compare", game.name, every)
+    # Seed by seed, so that a study that is cut short has as much of each variant.
+    trials = {
+        (name, seed): Trial(
+            folder=folder.absolute() / name / f"seed-{seed}",
+            settings=trial_settings(vars(settings) | {"seed": seed}),
+            episodes=episodes,
+            series=REPORTING,
+        )
+        for seed in range(first.seed, first.seed + seeds)
+        for name, settings in every.items()
+    }
+    for trial in trials.values():
+        refuse_other_settings(trial)
+    slots = {HEAD: hosting.trials_at_once(list(every.values()), jobs)}
+    access = _join_cluster(slots) if cluster else None
+    with hosting.study_folder(folder):
+        log, left = _Log(trials), [each for each in trials.values() if not each.outcome()]
+        say(
+            f"Comparing {', '.join(every)} on {game.name}, over {seeds} seed{'s' * (seeds > 1)} of "
+            f"{first.steps:,} steps, in {folder}\n{len(left)} of {len(trials)} trials are left, "
+            f"and {sum(slots.values())} run at once."
+        )
+        for trial in left:
+            (trial.folder / FAILURE_FILE).unlink(missing_ok=True)
+        order = CompareOrder(trials=left, slots=slots, cluster=access.address if access else None)
+        module, token = "hotlap.studies.compare_tasks", access.token if access else None
+        for _ in hosting.hosted(module, order, folder, token) if left else ():
+            log.catch_up()
+        done = [
+            (name, trials[name, seed]) for name in every for each, seed in trials if each == name
+        ]
+        results = [result_of(name, trial, game) for name, trial in done if trial.outcome()]
+        if results:
+            publish(results, game, folder)
+    if log.failures:
+        raise RunError(f"{len(log.failures)} of {len(trials)} trials failed. {log.failures[0]}")
+    return results

@@ -1,0 +1,74 @@
+"""The command's side of a study: its folder, and the child process that talks to Ray."""
+
+import contextlib
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hotlap import jobs, machine, run_folder
+from hotlap.launch.child import Child
+from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES, private_ray_environment
+from hotlap.progress import say
+from hotlap.stop_requests import stop_requests
+from hotlap_core.errors import RunError, UserError
+from hotlap_core.keys import new_secret
+from hotlap_core.records import Record
+from hotlap_core.scratch import scratch_folder
+from hotlap_core.settings import MOST_ACTORS, Settings
+
+LOG_FILE = "trials.log"
+ORDER_FILE = "order.json"
+MOST_TRIALS = 10_000
+_POLL_SECONDS = 0.5
+
+
+def usual_folder(command: str, game_name: str, identity: object) -> Path:
+    """The same line gives the same folder, so repeating it resumes."""
+    tag = zlib.crc32(repr(identity).encode())
+    return Path("runs", f"{command}-{run_folder.folder_stem(game_name)}-{tag:08x}")
+
+
+def check_trial_count(trials: int, seeds: int) -> None:
+    if seeds < 1 or trials > MOST_TRIALS:
+        raise UserError(f"A study takes at least one seed, and at most {MOST_TRIALS:,} trials.")
+
+
+def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
+    """Also refuses trials that could not run here."""
+    if wanted is not None and not 1 <= wanted <= MOST_ACTORS:
+        raise UserError(f"--jobs must be from 1 to {MOST_ACTORS}.")
+    sizes = [machine.serial_bytes(each, jobs.architecture_for(each)) for each in every]
+    jobs.refuse_private_game(every[0])
+    for note in jobs.fit_here(every[sizes.index(max(sizes))], may_shrink=False).notes:
+        say(note)
+    return wanted or max(1, min(machine.usable_cores(), machine.available_bytes() // max(sizes)))
+
+
+@contextlib.contextmanager
+def study_folder(folder: Path) -> Iterator[None]:
+    if not (folder / LOG_FILE).exists():
+        run_folder.refuse_used(folder)
+    with run_folder.locked(run_folder.make_folder(folder, "")):
+        (folder / LOG_FILE).touch()
+        yield
+
+
+def hosted(module: str, order: Record, folder: Path, token: str | None = None) -> Iterator[Path]:
+    """Runs the module on the order. Yields its working folder twice a second, and when it ends."""
+    with scratch_folder(DEEPEST_SOCKET_BYTES) as name, stop_requests() as stopped:
+        scratch = Path(name)
+        (scratch / ORDER_FILE).write_text(order.model_dump_json(), encoding="utf-8")
+        environment = private_ray_environment(scratch, token or new_secret())
+        with contextlib.closing(Child([module], scratch, folder / LOG_FILE, environment)) as host:
+            while not (ending := host.ending("study")):
+                yield scratch
+                if stopped():
+                    say("Stopped. The same command goes on from each trial's last checkpoint.")
+                    raise KeyboardInterrupt
+                time.sleep(_POLL_SECONDS)
+            yield scratch
+            if not host.succeeded:
+                raise RunError(
+                    f"{ending.cause}\nDetails are in {folder / LOG_FILE}. The same command resumes."
+                )

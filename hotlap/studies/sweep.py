@@ -1,0 +1,158 @@
+"""`hotlap sweep`: searches settings, and writes the winner as a file for --config."""
+
+import csv
+import io
+import itertools
+import math
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import tomli_w
+
+from actors.games.opening import facts_of
+from actors.greedy import races_in, rank
+from hotlap.choosing import chosen_layer
+from hotlap.evaluation import check_episode_count
+from hotlap.progress import say
+from hotlap.run_folder import write_atomically
+from hotlap.studies import hosting
+from hotlap.studies.results import race_measures
+from hotlap.studies.trials import trial_settings, usual_episodes
+from hotlap.studies.variants import Dimension, parse_dimensions
+from hotlap.tables import cell, markdown_table
+from hotlap_core.errors import RunError, UserError
+from hotlap_core.recipes import Layer
+from hotlap_core.records import AnyEpisode, Record
+from hotlap_core.settings import Settings
+
+_USUAL_SAMPLES = 10
+_SHOWN_CANDIDATES = 20
+
+
+class SweepOrder(Record):
+    folder: Path
+    reports: Path = Path("candidates")
+    """Where each candidate's newest standing goes, below the host's working folder."""
+    chosen: dict[str, Any]
+    dimensions: dict[str, Dimension]
+    samples: int
+    seeds: list[int]
+    stages: list[int]
+    """The steps at which candidates are judged. The weaker half stops at each but the last."""
+    episodes: int
+    jobs: int
+
+
+class Candidate(Record):
+    values: dict[str, Any]
+    steps: int
+    episodes: list[AnyEpisode]
+    """Of every seed."""
+    failure: str | None = None
+
+    @property
+    def standing(self) -> tuple[float, ...]:
+        return (0,) if self.failure else (self.steps, *rank(self.episodes))
+
+    def measures(self, racing: bool) -> dict[str, float | None]:
+        if not racing:
+            return {"score": fmean(e.score for e in self.episodes) if self.episodes else None}
+        races, measures = races_in(self.episodes), race_measures(self.episodes)
+        laps = fmean(race.laps for race in races) if races else None
+        return {name: measures.get(name) for name in ("finish_rate", "race_frames")} | {
+            "laps": laps
+        }
+
+
+def _as_json(layer: Layer) -> Layer:
+    return Settings(**layer).model_dump(mode="json", include=set(layer), exclude_none=True)
+
+
+def _text(value: Any) -> str:
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _announce(candidate: Candidate, racing: bool) -> None:
+    values = " ".join(f"{name}={_text(value)}" for name, value in candidate.values.items())
+    found = ", ".join(f"{k} {_text(v)}" for k, v in candidate.measures(racing).items())
+    news = f"failed: {candidate.failure}" if candidate.failure else found
+    say(f"{values}  at {candidate.steps:,} steps  {news}")
+
+
+def _publish(candidates: list[Candidate], racing: bool, folder: Path) -> None:
+    headings = [*candidates[0].values, "steps", *candidates[0].measures(racing)]
+    rows = [[*c.values.values(), c.steps, *c.measures(racing).values()] for c in candidates]
+    text = io.StringIO()
+    csv.writer(text).writerows([headings, *(map(cell, row) for row in rows)])
+    write_atomically(folder / "results.csv", text.getvalue())
+    say("\n" + markdown_table(headings, [list(map(_text, r)) for r in rows[:_SHOWN_CANDIDATES]]))
+
+
+def _corners(chosen: Layer, dimensions: dict[str, Dimension]) -> list[Settings]:
+    """Each value on its own. A combination that contradicts itself only fails its candidate."""
+    first = {name: each.values[0] for name, each in dimensions.items()}
+    layers = (first | {name: value} for name, each in dimensions.items() for value in each.values)
+    return [trial_settings(chosen | layer) for layer in layers]
+
+
+def sweep(
+    flags: Layer,
+    vary: list[str],
+    *,
+    config: Path | None = None,
+    samples: int | None = None,
+    seeds: int = 1,
+    early_stopping: bool = True,
+    run: Path | None = None,
+    episodes: int | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """Returns the winner's file."""
+    dimensions, chosen = parse_dimensions(vary, flags), chosen_layer(flags, config)
+    if any(each.is_range for each in dimensions.values()):
+        samples = _USUAL_SAMPLES if samples is None else samples
+    elif samples is not None:
+        raise UserError("--samples is for ranges such as LOW..HIGH. A grid runs each point once.")
+    if samples is not None and samples < 1:
+        raise UserError("--samples must be at least 1.")
+    count = (samples or 1) * math.prod(len(d.values) for d in dimensions.values() if not d.is_range)
+    hosting.check_trial_count(count * seeds, seeds)
+    corners = _corners(chosen, dimensions)
+    first, game = corners[0], facts_of(corners[0])
+    assert first.steps
+    chosen = _as_json(chosen | {"game": first.game, "steps": first.steps})
+    episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
+    check_episode_count(episodes)
+    early = [first.steps // 4 * share for share in (1, 2)] if early_stopping else []
+    warm_at = max(each.warmup_steps for each in corners)
+    folder = run.expanduser() if run else hosting.usual_folder("sweep", game.name, (chosen, vary))
+    order = SweepOrder(
+        folder=folder.absolute(),
+        chosen=chosen,
+        dimensions=dimensions,
+        samples=samples or 1,
+        seeds=list(range(first.seed, first.seed + seeds)),
+        stages=[*itertools.dropwhile(lambda steps: steps <= warm_at, early), first.steps],
+        episodes=episodes,
+        jobs=hosting.trials_at_once(corners, jobs),
+    )
+    racing, standings = game.kind == "racing", dict[str, Candidate]()
+    with hosting.study_folder(folder):
+        say(f"Trying {count} candidates on {game.name}, {order.jobs} at once, in {folder}")
+        seen: set[Path] = set()
+        for scratch in hosting.hosted("hotlap.studies.sweep_tuner", order, folder):
+            for path in sorted(set((scratch / order.reports).glob("*.json")) - seen):
+                seen.add(path)
+                candidate = Candidate.model_validate_json(path.read_bytes())
+                standings[repr(candidate.values)] = candidate
+                _announce(candidate, racing)
+        candidates = sorted(standings.values(), key=lambda each: each.standing, reverse=True)
+        if not candidates or candidates[0].failure:
+            raise RunError(f"No candidate ran to its end. See {folder / hosting.LOG_FILE}.")
+        _publish(candidates, racing, folder)
+        winner = folder / "best.toml"
+        kept = {name: value for name, value in chosen.items() if name not in ("seed", "serial")}
+        write_atomically(winner, tomli_w.dumps(kept | candidates[0].values))
+    say(f"\nThe winner is {winner}. Picking it flatters it, so confirm it on other seeds.")
+    return winner

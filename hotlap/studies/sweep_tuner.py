@@ -1,0 +1,139 @@
+"""A sweep's search, on Ray Tune. Each candidate trains in stages, and is judged after each."""
+
+import hashlib
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import BasicVariantGenerator
+
+from actors.greedy import PICKING, rank
+from hotlap.checkpoints import Checkpoints
+from hotlap.launch.ray_host import start_head
+from hotlap.launch.ray_launcher import RayHead
+from hotlap.launch.roles import ending_for
+from hotlap.run_folder import write_atomically
+from hotlap.studies.host_process import serve
+from hotlap.studies.sweep import Candidate, SweepOrder
+from hotlap.studies.trials import Trial, run_trial, trial_settings
+from hotlap.studies.variants import Dimension
+
+# A range this wide is one of scales, where a uniform draw would nearly always be large.
+_LOGARITHMIC_RATIO = 10
+
+
+def _distribution(dimension: Dimension) -> Any:
+    if not dimension.is_range:
+        return tune.grid_search(dimension.values)
+    low, high = dimension.values
+    wide = low > 0 and high / low >= _LOGARITHMIC_RATIO * (1 - 1e-9)
+    if isinstance(low, int):
+        return (tune.lograndint if wide else tune.randint)(low, high + 1)
+    return (tune.loguniform if wide else tune.uniform)(low, high)
+
+
+def _merit(candidate: Candidate) -> float:
+    """One number in the order of `rank`, as Tune wants."""
+    first, *rest = rank(candidate.episodes)
+    return first if not rest else first * 1e6 + rest[0] * 1e-3 + rest[1] * 1e-6
+
+
+def _values(order: SweepOrder, drawn: dict[str, Any]) -> dict[str, Any]:
+    """In the order given, with random ones cut to digits that a person would write."""
+    values = {name: drawn[name] for name in order.dimensions}
+    for name, value in values.items():
+        if order.dimensions[name].is_range and isinstance(value, float):
+            values[name] = float(f"{value:.4g}")
+    return values
+
+
+def _folder(order: SweepOrder, values: dict[str, Any]) -> Path:
+    """Named by what is played, so that a repeated sweep or draw finds it done."""
+    identity = order.chosen, values, order.stages, order.episodes
+    return order.folder / hashlib.sha1(repr(identity).encode()).hexdigest()[:10]
+
+
+def _judge(order: SweepOrder, values: dict[str, Any], steps: int) -> Candidate:
+    candidate = Candidate(values=values, steps=steps, episodes=[])
+    try:
+        for seed in order.seeds:
+            trial = Trial(
+                folder=_folder(order, values) / f"seed-{seed}",
+                settings=trial_settings(order.chosen | values | {"seed": seed}),
+                episodes=order.episodes,
+                series=PICKING,
+            )
+            candidate.episodes += run_trial(trial.at(steps), steps < order.stages[-1]).episodes
+    except Exception as error:
+        traceback.print_exc()
+        candidate.episodes, candidate.failure = [], ending_for("trial", error).cause
+    return candidate
+
+
+def _train(order: SweepOrder, drawn: dict[str, Any]) -> None:
+    folder = _folder(order, values := _values(order, drawn))
+    folder.mkdir(exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return  # the same values were drawn twice, and the other draw is playing them
+    try:
+        for steps in order.stages:
+            candidate = _judge(order, values, steps)
+            report = order.reports / f"{steps:013}-{folder.name}.json"
+            write_atomically(report, candidate.model_dump_json())
+            if candidate.failure:
+                return
+            tune.report({"merit": _merit(candidate), "steps": steps})
+    finally:
+        lock.release()
+
+
+class _DropReplay(tune.Callback):
+    """As each candidate stops, or the disk would hold the replay of them all."""
+
+    def __init__(self, order: SweepOrder) -> None:
+        self._order = order
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        values = _values(self._order, trial.config)
+        twins = (each for each in trials if each is not trial and each.status == "RUNNING")
+        if all(_values(self._order, each.config) != values for each in twins):
+            for run in _folder(self._order, values).glob("seed-*"):
+                Checkpoints(run).drop_replay()
+
+
+def _carry_out(order: SweepOrder) -> None:
+    order.reports = order.reports.absolute()
+    order.reports.mkdir()
+    start_head(RayHead(), cpus=order.jobs)
+    halving = ASHAScheduler(
+        "steps", "merit", "max", order.stages[-1], order.stages[0], reduction_factor=2
+    )
+    search = tune.TuneConfig(
+        search_alg=BasicVariantGenerator(random_state=order.seeds[0]),
+        scheduler=halving if len(order.stages) > 1 else None,
+        num_samples=order.samples,
+    )
+    results = tune.Tuner(
+        partial(_train, order),
+        param_space={name: _distribution(each) for name, each in order.dimensions.items()},
+        tune_config=search,
+        run_config=tune.RunConfig(
+            storage_path=str(Path("tune").absolute()),
+            verbose=0,
+            callbacks=[_DropReplay(order)],
+            failure_config=tune.FailureConfig(max_failures=2),
+        ),
+    ).fit()
+    if results.errors:
+        raise results.errors[0]
+
+
+if __name__ == "__main__":
+    serve(SweepOrder, _carry_out)

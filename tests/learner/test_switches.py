@@ -1,0 +1,159 @@
+"""Every combination of the switches, on batches from a real replay."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from actors.policy import Policy
+from hotlap_core.layouts import weights_fit
+from hotlap_core.records import Architecture
+from hotlap_core.settings import Settings
+from hotlap_core.weight_files import read_weights
+from learner.update import Batch, Update
+from replay_service.replay import NO_ROW, Replay
+from tests.learner.plain import PlainUpdate, plain_q_values
+from tests.replay_service.synthetic import ChunkMaker
+
+SWITCHES = {
+    "double": (False, True),
+    "dueling": (False, True),
+    "n_step": (1, 3),
+    "priority_exponent": (0, 0.5),
+    "noisy": (False, True),
+    "distributional": (False, True),
+    "target_tau": (0, 0.3),
+}
+COMBINATIONS = [
+    dict(zip(SWITCHES, each, strict=True)) for each in itertools.product(*SWITCHES.values())
+]
+
+
+def architecture_of(settings, frame_shape):
+    head = {"atoms": 7, "value_limit": 3.0} if settings.distributional else {}
+    switches = {"dueling": settings.dueling, "noisy": settings.noisy, **head}
+    switches["last_action"] = settings.last_action
+    return Architecture(network=settings.network, frame_shape=frame_shape, actions=5, **switches)
+
+
+def drawn_batches(settings, architecture, count):
+    random, replay = np.random.default_rng(0), Replay(settings, architecture)
+    chunk = vars(ChunkMaker(1, random).make(60))
+    frames = random.uniform(
+        0,
+        255 if architecture.sees_pictures else 3,
+        (len(chunk["marks"]), *architecture.frame_shape),
+    )
+    replay.append(chunk | {"frames": frames}, NO_ROW)
+    replay.prioritize(np.arange(60), random.exponential(size=60))
+    fields = replay.draw(count, random)
+    columns = (torch.from_numpy(fields[name]) for name in Batch._fields)
+    return [Batch(*each) for each in zip(*columns, strict=True)]
+
+
+def step(update, batch, number):
+    if update.online.architecture.noisy:
+        update.draw_noise(number)
+    return update(batch)
+
+
+def check_against_the_textbook_and_through_a_file(folder, frame_shape, **chosen):
+    settings = Settings(batch_size=8, replay_capacity=128, averaging_updates=0, **chosen)
+    architecture = architecture_of(settings, frame_shape)
+    update, batches = (
+        Update(settings, architecture, "cpu"),
+        drawn_batches(settings, architecture, 5),
+    )
+    # A target that differs from the online network, so that mixing the two up shows.
+    other = Update(settings.model_copy(update={"seed": 1}), architecture, "cpu")
+    update.target.load_state_dict(other.online.state_dict())
+    update.load(folder / update.save(folder, "first"))
+    plain = PlainUpdate(update.online, settings)
+    plain.target.load_state_dict(update.target.state_dict())
+    for number, batch in enumerate(batches[:3]):
+        losses = step(update, batch, number)[0]
+        if settings.precision == "fp32":
+            for ours, theirs in ((update.online, plain.online), (update.target, plain.target)):
+                for drawn, given in zip(ours.noise(), theirs.noise(), strict=True):
+                    given.copy_(drawn)
+            torch.testing.assert_close(losses, plain(batch), atol=1e-4, rtol=1e-3)
+    path = folder / update.save(folder, "learner")
+    loaded = Update(settings, architecture, "cpu")
+    assert not torch.equal(loaded.online.advantage.output.bias, update.online.advantage.output.bias)
+    loaded.load(path)
+    for number, batch in enumerate(batches[3:], 3):
+        assert torch.equal(step(loaded, batch, number), step(update, batch, number))
+    stored, arrays = read_weights(path)
+    assert weights_fit(arrays, stored)
+
+
+@pytest.mark.parametrize(
+    "switches", COMBINATIONS, ids=lambda each: "-".join(map(str, each.values()))
+)
+def test_each_combination_updates_as_the_textbook_does_and_survives_a_file(tmp_path, switches):
+    check_against_the_textbook_and_through_a_file(
+        tmp_path,
+        (6,),
+        network="original",
+        precision="fp32",
+        learning_rate=0.01,
+        weight_decay=0.5,
+        **switches,
+    )
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("frame_shape", [(6,), (52, 52), (3, 52, 57)])
+@pytest.mark.parametrize(
+    "switches", [COMBINATIONS[0] | {"loss": "squared", "last_action": False}, COMBINATIONS[-1]]
+)
+def test_all_on_and_all_off_hold_for_each_input(tmp_path, switches, frame_shape, precision):
+    check_against_the_textbook_and_through_a_file(
+        tmp_path, frame_shape, precision=precision, **switches
+    )
+
+
+def test_a_soft_target_still_moves_in_bf16():
+    settings = Settings(precision="bf16", target_tau=0.001, batch_size=8, replay_capacity=128)
+    architecture = architecture_of(settings, (6,))
+    update = Update(settings, architecture, "cpu")
+    before = update.target.advantage.hidden[0].weight.clone()
+    for batch in drawn_batches(settings, architecture, 10):
+        update(batch)
+    assert (update.target.advantage.hidden[0].weight != before).float().mean() > 0.5
+
+
+@pytest.mark.parametrize("distributional", [False, True])
+@pytest.mark.parametrize("dueling", [False, True])
+@pytest.mark.parametrize("frame_shape", [(6,), (3, 52, 57)])
+def test_the_actors_policy_gives_the_learners_q_values(frame_shape, dueling, distributional):
+    settings = Settings(noisy=True, dueling=dueling, distributional=distributional)
+    architecture = architecture_of(settings, frame_shape)
+    network = Update(settings, architecture, "cpu").online.requires_grad_(False)
+    for weight in network.parameters():
+        weight *= 3
+    policy, random = Policy(architecture, network.arrays()), np.random.default_rng(0)
+    frames = random.uniform(0, 255 if len(frame_shape) > 1 else 2, (3, *frame_shape))
+    frames = frames.astype(architecture.frame_dtype)
+    policy.begin(frames[0])
+    policy.observe(1, frames[1])
+    policy.observe(4, frames[2])
+    state = torch.from_numpy(frames[[0, 0, 1, 2][-architecture.stacked_frames :]])[None]
+
+    def expected():
+        return pytest.approx(
+            plain_q_values(network, state, torch.tensor([4]))[0].tolist(), abs=1e-3, rel=1e-3
+        )
+
+    greedy = policy.q_values()
+    assert greedy.tolist() == expected()
+    assert policy.act() == greedy.argmax()
+    twin = np.random.default_rng(1)
+    for stream in filter(None, (network.advantage, network.value)):
+        for layer in (*stream.hidden, stream.output):
+            normal = torch.from_numpy(twin.standard_normal(len(layer.noise), np.float32))
+            layer.noise.copy_(normal.sign() * normal.abs().sqrt())
+    noisy = policy.q_values(np.random.default_rng(1))
+    assert noisy.tolist() == expected()
+    assert not np.allclose(noisy, greedy, atol=1e-3)
