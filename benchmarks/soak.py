@@ -6,10 +6,12 @@ Actors use the BizHawk in HOTLAP_BIZHAWK, if it is set.
 """
 
 import contextlib
+import random
 import statistics
 import sys
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 import psutil
@@ -19,7 +21,8 @@ from tests.hotlap.cluster.hosts import Host, code_in
 from tests.hotlap.commands import wait_for
 
 CAPACITY = 10_000
-SAMPLE_SECONDS = 10
+SAMPLE_SECONDS = 5
+YARDSTICK_BYTES = bytes(random.Random(0).choices(range(64), k=10**6))
 SPELLS = 6
 # Beside the supervisors and Ray's own processes, by the start of a process's name.
 GROUPS = {
@@ -39,8 +42,16 @@ def group_of(process):
     )
 
 
+def yardstick():
+    """MB a second of processor time on fixed work. A virtual machine's own speed drifts."""
+    began = time.thread_time()
+    zlib.compress(YARDSTICK_BYTES)
+    return len(YARDSTICK_BYTES) / 1e6 / (time.thread_time() - began)
+
+
 def sample(hosts):
-    readings = {f"{group} MB": 0.0 for group in ("Supervisors", *GROUPS.values(), "Ray")}
+    readings = {"Yardstick": yardstick()}
+    readings |= {f"{group} MB": 0.0 for group in ("Supervisors", *GROUPS.values(), "Ray")}
     readings["Descriptors"] = 0
     for process in (each for host in hosts for each in host.processes()):
         with contextlib.suppress(psutil.NoSuchProcess):
