@@ -9,7 +9,7 @@ from hotlap_core.settings import RewardName
 _TOP_SPEED_REWARD = 0.1
 _REACHING_TOP_SPEED_REWARD = 2.0
 # A crash already loses speed. A large penalty on top would drown the small gains of a good line.
-_MISHAP_PENALTY = 0.1
+_MISHAP_PENALTY = 0.3
 
 
 @dataclass(frozen=True)

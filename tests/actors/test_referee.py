@@ -37,7 +37,7 @@ def test_the_speed_reward(change, reward, terminated):
         ({"x": 20}, 0.05),
         ({"x": -20}, -0.05),
         ({"y": 40}, 0),
-        ({"x": 40, "power": 2000}, 0),
+        ({"x": 40, "power": 2000}, -0.2),
         ({"x": 40, "speed": 1500 - 64}, 0.05),
         ({"lap": 1}, 0.2),
     ],
