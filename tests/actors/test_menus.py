@@ -52,6 +52,9 @@ def test_f_zeros_menus_variables_and_rules_drive_the_cartridge_as_its_own_do(rac
             same_frame, same_reward, also_terminated, *_ = fzero.step(action)
             assert racer.values.items() <= fzero.values.items()
             assert np.array_equal(same_frame, frame)
-            assert (same_reward, also_terminated) == (pytest.approx(reward, abs=0.002, rel=0.02), terminated)
+            assert (same_reward, also_terminated) == (
+                pytest.approx(reward, abs=0.002, rel=0.02),
+                terminated,
+            )
         assert fzero.values["power"] < 0
     assert not fzero.starts.menus.notes
