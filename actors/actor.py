@@ -16,6 +16,7 @@ from hotlap_core.broadcast import Subscription
 from hotlap_core.crash_loop import PROGRESS_STEPS, CrashLoop
 from hotlap_core.links import Link
 from hotlap_core.messages import CHUNK_STEPS, ActorStatus, Chunk, Grant, Heartbeat, Weights
+from hotlap_core.records import Counters
 from hotlap_core.role import Plan, Role
 
 CHUNK_LOG = logging.getLogger("hotlap.chunks")
@@ -34,7 +35,8 @@ class Actor(Role):
             self._evaluator = Evaluator(self._environment, plan, self.incarnation)
         self._grant: Grant | None = None
         self._chunks_sent = 0
-        self._epsilon = plan.settings.epsilon_start
+        saved = plan.snapshot.counters if plan.snapshot else Counters()
+        self._epsilon = self._epsilon_at(saved.env_steps, saved.updates, saved.episodes)
         self._replay = self._own(Link(plan.endpoints.chunks, Grant))
         self._subscription = Subscription(plan.endpoints.weights, plan.architecture)
         self._own(self._subscription.link)
@@ -50,6 +52,13 @@ class Actor(Role):
         print(f"{self.name} replaces its emulator. {error}", file=sys.stderr, flush=True)
         self._emulator_faults.note_fault(error)
         self._emulators_lost += 1
+
+    def _epsilon_at(
+        self, steps: int, updates: int, episodes: int, rank: int = 0, actors: int = 1
+    ) -> float:
+        counts = {"steps": steps, "updates": updates, "episodes": episodes}
+        settings = self.plan.settings
+        return epsilon(settings, counts[settings.epsilon_decay_unit], rank, actors)
 
     def _read_messages(self) -> None:
         for letter in self._replay.receive():
@@ -115,9 +124,8 @@ class Actor(Role):
             self._steps_at_evaluation = rollout.steps_played
             evaluator.begin_episode(weights, grant.env_steps)
             return True
-        counts = {"steps": grant.env_steps, "updates": weights.version, "episodes": grant.episodes}
-        elapsed = counts[self.plan.settings.epsilon_decay_unit]
-        self._epsilon = epsilon(self.plan.settings, elapsed, grant.rank, grant.actors)
+        counts = grant.env_steps, weights.version, grant.episodes
+        self._epsilon = self._epsilon_at(*counts, grant.rank, grant.actors)
         rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=episode_is_due)
         return True
 

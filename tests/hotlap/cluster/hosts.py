@@ -25,6 +25,9 @@ class Host:
             "HOTLAP_HOME": str(folder / "state"),
             "HOTLAP_CHUNK_LOG": str(self.chunk_log),
             "DOCKER_HOST": f"unix://{folder}/no-engine",
+            # Those of `make test` are not for the make that a test runs.
+            "ARGS": "",
+            "MAKEFLAGS": "",
         }
 
     def run(self, *command, status=0):

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 import hotlap
+from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import choose_settings
 from tests.hotlap.cluster.hosts import code_in
 from tests.hotlap.commands import (
@@ -22,10 +23,12 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
         [begun] = command.wait_for(lambda: list(tmp_path.glob("runs/*/plain/*/summary.json")))
         command.process.send_signal(signal.SIGINT)
         assert "The same command goes on" in command.finish(130)
+    saved = Checkpoints(begun.parent).newest
     with Command(*line, cwd=tmp_path) as command:
         output = command.finish()
     [folder] = tmp_path.glob("runs/*")
-    assert "Resuming at" in (folder / "trials.log").read_text()
+    assert Checkpoints(begun.parent).newest.number >= saved.number
+    assert summary_of(begun.parent)["env_steps"] == 9000
     assert_tables_are_whole(begun.parent)
     scores = [float(row["score"]) for row in rows_of(begun.parent, "episodes.csv")]
     assert f"seed 4  episode   200  mean score {sum(scores[100:200]) / 100:.2f}" in output
