@@ -44,7 +44,7 @@ def test_a_colour_game_in_the_users_own_module_learns_on_ray(tmp_path):
     assert_tables_are_whole(tmp_path / "run")
 
 
-@pytest.mark.parametrize("recipe", ["default", "rainbow"])
+@pytest.mark.parametrize("recipe", ["default", pytest.param("rainbow", marks=pytest.mark.long)])
 def test_cartpole_learns_and_resumes(tmp_path, recipe):
     hotlap.train("CartPole-v1", run=tmp_path, recipe=recipe, steps=3000, serial=True, device="cpu")
     hotlap.resume(tmp_path, steps=6000)

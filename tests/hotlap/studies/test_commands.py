@@ -44,6 +44,7 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
         assert "was run with discount = 0.99, not 0.5" in command.finish(2)
 
 
+@pytest.mark.long
 def test_races_are_compared_through_the_bridge_and_one_failure_spares_the_rest(tmp_path, bizhawk):
     line = ["--variants", "learning_rate=1e30,both", "--seeds", 1, "--steps", 300, "--episodes", 3]
     line += ["--warmup-steps", 200, "--evaluation-share", 0, "--step-limit", 40]
