@@ -2,18 +2,20 @@
 
 import contextlib
 import csv
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hotlap.metrics import Metrics
+from hotlap.run_folder import write_atomically
 from hotlap_core.records import Episode, Race
 
 EPISODES, EVALUATIONS, METRICS = "episodes.csv", "evaluations.csv", "metrics.csv"
 
 
-def cell(value: Any) -> Any:
+def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     return f"{value:.7g}" if isinstance(value, float) else value
@@ -28,6 +30,12 @@ def markdown_table(headings: list[str], rows: list[list[str]]) -> str:
         for first, *rest in (headings, rule, *rows)
     )
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def write_table(path: Path, headings: list[str], rows: list[list[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([headings, *(map(_cell, row) for row in rows)])
+    write_atomically(path, text.getvalue())
 
 
 def read_table(run: Path, name: str, skipped_rows: int = 0) -> list[dict[str, str]]:
@@ -58,7 +66,7 @@ class Tables:
 
     def add(self, name: str, **row: Any) -> None:
         csv.writer(self._files[name]).writerow(
-            cell(row.get(column)) for column in self._columns[name]
+            _cell(row.get(column)) for column in self._columns[name]
         )
         self._files[name].flush()
 

@@ -1,7 +1,5 @@
 """A comparison's results.csv, results.md and curves.png."""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +12,7 @@ from hotlap.progress import say
 from hotlap.run_folder import write_atomically
 from hotlap.studies.intervals import Interval, bootstrap, interval, verdict
 from hotlap.studies.results import CURVE_POINTS, WINDOW_EPISODES, Result
-from hotlap.tables import cell, markdown_table
+from hotlap.tables import markdown_table, write_table
 
 _MOST_LOG_COLUMNS = 10
 
@@ -117,11 +115,8 @@ def _plot(groups: Groups, game: GameFacts, path: Path) -> None:
 
 
 def publish(results: Sequence[Result], game: GameFacts, folder: Path) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["variant", "seed", *results[0].measures])
-    writer.writerows([r.variant, r.seed, *map(cell, r.measures.values())] for r in results)
-    write_atomically(folder / "results.csv", text.getvalue())
+    rows = [[each.variant, each.seed, *each.measures.values()] for each in results]
+    write_table(folder / "results.csv", ["variant", "seed", *results[0].measures], rows)
     groups: Groups = {}
     for each in results:
         groups.setdefault(each.variant, []).append(each)

@@ -1,7 +1,5 @@
 """`hotlap sweep`: searches settings, and writes the winner as a file for --config."""
 
-import csv
-import io
 import itertools
 import math
 from pathlib import Path
@@ -20,7 +18,7 @@ from hotlap.studies import hosting
 from hotlap.studies.results import race_measures
 from hotlap.studies.trials import trial_settings, usual_episodes
 from hotlap.studies.variants import Dimension, parse_dimensions
-from hotlap.tables import cell, markdown_table
+from hotlap.tables import markdown_table, write_table
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import AnyEpisode, Record
@@ -83,9 +81,7 @@ def _announce(candidate: Candidate, racing: bool) -> None:
 def _publish(candidates: list[Candidate], racing: bool, folder: Path) -> None:
     headings = [*candidates[0].values, "steps", *candidates[0].measures(racing)]
     rows = [[*c.values.values(), c.steps, *c.measures(racing).values()] for c in candidates]
-    text = io.StringIO()
-    csv.writer(text).writerows([headings, *(map(cell, row) for row in rows)])
-    write_atomically(folder / "results.csv", text.getvalue())
+    write_table(folder / "results.csv", headings, rows)
     say("\n" + markdown_table(headings, [list(map(_text, r)) for r in rows[:_SHOWN_CANDIDATES]]))
 
 
