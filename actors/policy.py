@@ -70,6 +70,9 @@ class _PictureState:
         flat[:-count] = flat[count:]
         self._frames[..., -count:] = planes
 
+    def frames(self) -> list[NDArray[np.uint8]]:
+        return np.split(self._frames.astype(np.uint8), self._stacked_frames, axis=2)
+
     def features(self) -> Floats:
         for index, (matrix, bias) in enumerate(self._convolutions):
             features: Floats = np.maximum(self._windows[index].matrix() @ matrix + bias, 0)
@@ -135,6 +138,10 @@ class Policy:
             self._pictures.see(frame, first=action is None)
         else:
             self._vector[:] = frame
+
+    def seen_frames(self) -> list[NDArray[np.uint8]]:
+        """The pictures in its state, oldest first, each as (rows, columns, planes)."""
+        return self._pictures.frames() if self._pictures else []
 
     def _features(self) -> Floats:
         seen = self._pictures.features() if self._pictures else self._vector

@@ -2,7 +2,7 @@
 
 python -m benchmarks.learning FOLDER SEED...
 
-A seed whose run is already in FOLDER is not trained again. The curves go to FOLDER/curves.png.
+A seed whose run is already in FOLDER is not trained again. The curves go to FOLDER/curves.html.
 """
 
 import json
@@ -12,7 +12,6 @@ import sys
 from pathlib import Path
 
 from actors.games.game_file import load_game
-from hotlap.report import plot_curves
 
 
 def hotlap(*arguments):
@@ -34,7 +33,7 @@ def main(folder, *seeds):
         times = ([race["race_frames"] for race in finished if race["track"] == t] for t in tracks)
         means = " | ".join(f"{statistics.fmean(each):,.0f}" if each else "-" for each in times)
         print(f"| {seed} | {len(finished)}/{len(races)} | {means} |", flush=True)
-    plot_curves(runs).savefig(Path(folder, "curves.png"), dpi=90)
+    hotlap("report", *runs.values(), "--output", Path(folder, "curves.html"))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,19 @@ Importing this registers the Gymnasium environments. torch and Ray load only whe
 
 import gymnasium
 
-from hotlap.api import evaluate, load_policy, make_environment, resume, train
+from hotlap.api import evaluate, load_policy, make_environment, report, resume, train
+from hotlap_core.errors import RunError, UserError
 
-__all__ = ["evaluate", "load_policy", "make_environment", "resume", "train"]
+__all__ = [
+    "RunError",
+    "UserError",
+    "evaluate",
+    "load_policy",
+    "make_environment",
+    "report",
+    "resume",
+    "train",
+]
 
 gymnasium.register("hotlap/Racer-v0", "hotlap.api:make_environment", kwargs={"game": "racer"})
 gymnasium.register("hotlap/FZero-v0", "hotlap.api:make_environment", kwargs={"game": "fzero"})

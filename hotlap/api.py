@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hotlap_core.errors import UserError
+from hotlap_core.spelling import expanded
 
 if TYPE_CHECKING:
     from actors.games.playable import Playable
@@ -26,55 +30,104 @@ def _refuse_shadowed_packages() -> None:
             )
 
 
+@contextlib.contextmanager
+def _as_a_guest() -> Iterator[None]:
+    """threadpoolctl and OpenCV set variables of the environment as they are imported."""
+    _refuse_shadowed_packages()
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _path(name: str | Path | None) -> Path | None:
+    return expanded(name) if name else None
+
+
+@_as_a_guest()
 def train(
-    game: str | None = None,
+    game: str | Path | None = None,
     *,
     run: str | Path | None = None,
     config: str | Path | None = None,
     **settings: Any,
 ) -> Summary:
-    """Trains in a new run folder. Keywords are the settings, which override `config`'s."""
-    _refuse_shadowed_packages()
+    """Trains an agent in a new run folder, and returns the run's totals.
+
+    Args:
+        game: "racer" (the default), "fzero", "banana", a game file, or a Gymnasium id.
+        run: The folder. The default is a new one under ./runs, which the result's `run` names.
+        config: A TOML file of settings.
+        **settings: Any setting, such as `steps=20_000` or `weights="runs/other"`, over `config`'s.
+
+    Raises:
+        UserError: For a mistake in the arguments or their files, before anything starts.
+        RunError: If the run cannot go on. Its last checkpoint stands.
+        KeyboardInterrupt: If it was interrupted, once it has saved.
+    """
     from hotlap import jobs, training
 
     chosen = settings | ({"game": str(game)} if game else {})
-    file, folder = Path(config) if config else None, Path(run).expanduser() if run else None
-    with jobs.begun(chosen, file, folder) as job:
+    with jobs.begun(chosen, _path(config), _path(run)) as job:
         return training.carry_out(job)
 
 
+@_as_a_guest()
 def resume(run: str | Path, **settings: Any) -> Summary:
     """Continues a run from its newest checkpoint. `steps` and `minutes` are new totals."""
-    _refuse_shadowed_packages()
     from hotlap import jobs, training
 
     with jobs.resumed(Path(run), settings) as job:
         return training.carry_out(job)
 
 
+@_as_a_guest()
 def evaluate(
     run: str | Path,
     *,
     track: str | None = None,
     episodes: int = 30,
-    checkpoint: str = "best",
+    checkpoint: str | Path = "best",
     video: str | Path | None = None,
     **settings: Any,
 ) -> list[Episode]:
-    """Plays greedily. Races are from the grid, on `track` or on the training tracks in turn."""
-    _refuse_shadowed_packages()
+    """Plays a run's policy greedily. A race starts on the grid, and its result is a `Race`.
+
+    Args:
+        run: The run folder.
+        track: One track. The default is the training tracks in turn.
+        episodes: Episodes in all.
+        checkpoint: As in `load_policy`.
+        video: An .mp4 or .gif file for the best episode.
+        **settings: Changes to the run's, such as `rom` or `emulator`.
+    """
     from hotlap import evaluation
 
-    film = Path(video) if video else None
-    return evaluation.evaluate(Path(run), track, episodes, checkpoint, film, settings)
+    return evaluation.evaluate(Path(run), track, episodes, str(checkpoint), _path(video), settings)
 
 
-def load_policy(run: str | Path, checkpoint: str = "best") -> Policy:
-    """`checkpoint` is "best", "latest" or the path of a weights file."""
+def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
+    """A run's greedy policy. It runs in NumPy, and loads neither torch nor Ray.
+
+    Args:
+        run: The run folder.
+        checkpoint: "best", "latest", a snapshot such as "step-900000", or a weights file.
+    """
     _refuse_shadowed_packages()
-    from hotlap import evaluation
+    from hotlap import policies
 
-    return evaluation.load_policy(Path(run), checkpoint)
+    return policies.load_policy(Path(run), str(checkpoint))
+
+
+@_as_a_guest()
+def report(*runs: str | Path, output: str | Path | None = None) -> Path:
+    """Writes the page of one run, or of several overlaid, and returns its path."""
+    from hotlap.reports import command
+
+    return command.report(list(map(Path, runs)), _path(output))
 
 
 def make_environment(game: str, render_mode: str | None = None, **settings: Any) -> Playable:

@@ -78,7 +78,7 @@ def check_gymnasium(settings: Settings) -> None:
 
 def check(settings: Settings, sheet: Path | None) -> None:
     game = game_for(settings)
-    sheet = writable_path(sheet or Path(f"check-{game.name}.png"), ".png", "--sheet")
+    sheet = writable_path(sheet or Path(f"check-{game.name}.png"), "--sheet", ".png")
     rom = read_rom(game, settings.rom, settings.any_rom)
     _say("ok", f"ROM of {len(rom):,} bytes with SHA-1 {hashlib.sha1(rom).hexdigest()}")
     failures, frames = [], {}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from actors.greedy import rank
-from hotlap.run_folder import write_atomically
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.messages import Evaluation
 from hotlap_core.records import AnyEpisode, Architecture, FileName, Record, Snapshot

@@ -1,16 +1,20 @@
 """From what the user typed and saved to one set of settings."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.opening import facts_of, game_source, is_racing
+from hotlap.policies import read_first_weights
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 from hotlap_core.user_files import read_toml, validated
 
 _FOR_RACES = ("bizhawk", "emulator", "rom", "any_rom", "start", "reward", "drop_actions", "mirror")
+_EPSILON_WITH_WEIGHTS = 0.1
 
 
 def checked(values: Layer, source: object = "Settings") -> Layer:
@@ -19,15 +23,19 @@ def checked(values: Layer, source: object = "Settings") -> Layer:
     return ({"emulator": "bizhawk"} if layer.get("bizhawk") else {}) | layer
 
 
+def refuse_mixed_recipes(layers: Iterable[Layer], what: str) -> None:
+    """A run's settings file holds every value of its own recipe, so another would do nothing."""
+    if len(names := {layer["recipe"].casefold() for layer in layers if "recipe" in layer}) > 1:
+        raise UserError(
+            f"There are two different recipes in {what}: {' and '.join(sorted(names))}. Drop one."
+        )
+
+
 def chosen_layer(flags: Layer, config: Path | None) -> Layer:
     """What the user has asked for in so many words: the flags, over the file."""
-    stored = checked(read_toml(config.expanduser()), config) if config else {}
+    stored = checked(read_toml(expanded(config)), config) if config else {}
     flags = checked(flags)
-    if len({layer["recipe"].casefold() for layer in (stored, flags) if "recipe" in layer}) > 1:
-        raise UserError(
-            f"{config} is for the recipe '{stored['recipe']}', and its settings would override "
-            f"those of '{flags['recipe']}'. Drop --recipe or --config."
-        )
+    refuse_mixed_recipes([stored, flags], f"{config} and --recipe")
     return overlay(stored, flags)
 
 
@@ -36,6 +44,16 @@ def refuse_racing_settings(source: str, chosen: Layer) -> None:
     for name in () if is_racing(source) else _FOR_RACES:
         if name in chosen and chosen[name] != Settings.model_fields[name].default:
             raise UserError(f"--{name.replace('_', '-')} is only for races. Drop it for {source}.")
+
+
+def _from_weights(settings: Settings) -> Layer:
+    """The network that the first weights need, and little enough chance for them to drive."""
+    if not settings.weights:
+        return {}
+    theirs, _ = read_first_weights(settings.weights)
+    network = theirs.model_dump(exclude={"frame_shape", "actions"}, exclude_none=True)
+    epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
+    return network | {"distributional": bool(theirs.atoms), "epsilon_start": epsilon}
 
 
 def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
@@ -49,7 +67,9 @@ def choose_settings(flags: Layer, config: Path | None = None, endless: bool = Fa
     if facts.kind == "vectors" and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
     defaults = overlay(facts.defaults, {"steps": None} if endless else {})
-    return resolve(defaults, chosen | {"game": source}, facts.kind)
+    chosen |= {"game": source}
+    settings = resolve(defaults, chosen, facts.kind)
+    return resolve(defaults, _from_weights(settings) | chosen, facts.kind)
 
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:

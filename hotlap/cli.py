@@ -100,7 +100,7 @@ def evaluate(
         track: One track. The default is the training tracks in turn.
         episodes: Episodes in all.
         checkpoint: best, latest, a snapshot such as step-900000, or the path of a weights file.
-        video: Film the best episode to this .mp4 file.
+        video: Film the best episode to this .mp4 or .gif file.
         emulator: Another emulator than the run's.
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The ROM, if it has moved.
@@ -116,6 +116,78 @@ def evaluate(
         from hotlap.evaluation import print_episodes
 
         print_episodes(run, played)
+
+
+@app.command
+def report(*runs: Path, output: Path | None = None) -> None:
+    """Write a page of curves, races, maps and settings. Several runs are overlaid.
+
+    Args:
+        runs: Up to 12 run folders.
+        output: An .html file. The default is the run's report.html, or ./comparison.html.
+    """
+    print(f"Report: {api.report(*runs, output=output)}")
+
+
+@app.command
+def watch(
+    run: Path,
+    /,
+    *,
+    track: str | None = None,
+    port: int = 0,
+    emulator: str | None = None,
+    bizhawk: Path | None = None,
+    rom: Path | None = None,
+) -> None:
+    """Watch a run's newest policy in a browser, during training or after.
+
+    Args:
+        run: The run folder.
+        track: One track. The default is the training tracks in turn.
+        port: The page's port on loopback. 0 is any free one.
+        emulator: Another emulator than the run's.
+        bizhawk: The folder that holds EmuHawk.exe.
+        rom: The ROM, if it has moved.
+    """
+    from hotlap.viewing import watching
+
+    watching.watch(run, track, port, given(emulator=emulator, bizhawk=bizhawk, rom=rom))
+
+
+@app.command
+def play(
+    game: str | None = None,
+    /,
+    *,
+    track: str | None = None,
+    power_on: Switch = False,
+    run: Path | None = None,
+    port: int = 0,
+    emulator: str | None = None,
+    bizhawk: Path | None = None,
+    rom: Path | None = None,
+    any_rom: Switch = False,
+    start: Annotated[list[Path] | None, Parameter(negative=())] = None,
+) -> None:
+    """Race in a browser against the agent's time, and save starts to train from.
+
+    Args:
+        game: racer (the default), fzero or a game file.
+        track: The default is the first training track.
+        power_on: Begin at power-on, and go through the menus yourself.
+        run: The run whose game and times to take. The default is the game's newest in ./runs.
+        port: The page's port on loopback. 0 is any free one.
+        emulator: snes9x or bizhawk.
+        bizhawk: The folder that holds EmuHawk.exe.
+        rom: The game's ROM.
+        any_rom: Accept a ROM whose hash is not the game file's.
+        start: A saved start to race from.
+    """
+    from hotlap.viewing import driving
+
+    flags = given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
+    driving.play(flags | given(any_rom=any_rom or None), run, track, power_on, port)
 
 
 @app.command
@@ -139,7 +211,7 @@ def check(
         bizhawk: The folder that holds EmuHawk.exe.
         rom: The game's ROM.
         any_rom: Accept a ROM whose hash is not the game file's.
-        start: A save state to check in place of the game's training tracks.
+        start: A saved start or save state to check in place of the game's training tracks.
         sheet: Where to write the picture of what the agent sees. The default is check-GAME.png.
         watch: Print the game's variables through the menus and a race, in place of the checks.
     """

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, pstdev
@@ -10,69 +9,36 @@ from statistics import fmean, pstdev
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from safetensors import SafetensorError
 from threadpoolctl import threadpool_limits
 
 from actors.games.opening import facts_of, game_for, is_racing, open_environment
 from actors.games.playable import Playable
 from actors.greedy import PICKING, REPORTING, play_greedily, races_in, rank
 from actors.policy import Policy
-from hotlap.checkpoints import SNAPSHOTS_FOLDER, Checkpoints
+from hotlap.checkpoints import Checkpoints
+from hotlap.policies import load_policy
 from hotlap.run_folder import read_settings
-from hotlap.video import filming
+from hotlap.viewing.video import SUFFIXES, filming
 from hotlap_core.errors import UserError, match_name
-from hotlap_core.layouts import weights_fit
 from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Episode, Race
-from hotlap_core.sealed_files import SUFFIX, is_whole
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 from hotlap_core.user_files import writable_path
 from hotlap_core.weight_files import read_weights
 
 _MOST_EPISODES = 100_000
 
 
-def _weights_file(run: Path, checkpoint: str) -> Path:
-    if checkpoint not in ("best", "latest"):
-        kept = (run / SNAPSHOTS_FOLDER).glob(f"*{SUFFIX}")
-        by_name = {name: path for path in kept for name in (path.name, path.name.rsplit("-", 1)[0])}
-        return by_name.get(checkpoint, Path(checkpoint).expanduser())
-    checkpoints = Checkpoints(run)
-    if not checkpoints.newest:
-        raise UserError(f"{run} has no sound checkpoint yet. The first comes within a minute.")
-    for manifest in reversed(checkpoints.kept):
-        # A run that has not evaluated has only its latest policy.
-        best = manifest.best if checkpoint == "best" else None
-        path = checkpoints.folder / (best.file if best else manifest.snapshot.learner_file)
-        if is_whole(path):
-            return path
-        print(f"{path} is gone or damaged.", file=sys.stderr)
-    raise UserError(f"No {checkpoint} policy of {run} is whole. Try another --checkpoint.")
-
-
-def load_policy(run: Path, checkpoint: str) -> Policy:
-    path = _weights_file(run.expanduser(), checkpoint)
-    try:
-        architecture, arrays = read_weights(path)
-        if not weights_fit(arrays, architecture):
-            raise ValueError("they do not fit their own architecture")
-        return Policy(architecture, arrays)
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise UserError(
-            f"Cannot read weights from {path}: {str(error).splitlines()[0]}. "
-            "--checkpoint takes best, latest, a snapshot such as step-900000, or a weights file."
-        ) from None
-
-
 @contextlib.contextmanager
-def _playing(settings: Settings, render_mode: str | None = None) -> Iterator[Playable]:
+def playing(settings: Settings, filmed: bool = False) -> Iterator[Playable]:
     """On one thread, as in an actor: more only spin on matrices this small."""
     with (
         threadpool_limits(1, "blas"),
-        contextlib.closing(open_environment(settings, render_mode)) as environment,
+        contextlib.closing(open_environment(settings, "rgb_array" if filmed else None)) as game,
     ):
-        yield environment
+        yield game
 
 
 def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
@@ -81,7 +47,7 @@ def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
     snapshot = checkpoints.newest.snapshot
     architecture, arrays = read_weights(checkpoints.folder / snapshot.learner_file)
     policy, version = Policy(architecture, arrays), snapshot.counters.updates
-    with _playing(settings) as environment:
+    with playing(settings) as environment:
         episodes = [
             play_greedily(environment, policy, track, (PICKING, version, number))
             for number, track in enumerate(environment.evaluation_round)
@@ -92,23 +58,24 @@ def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
 
 
 def play(
-    settings: Settings,
+    environment: Playable,
     policy: Policy,
     count: int,
     track: str | None = None,
     series: int = REPORTING,
-) -> list[Episode]:
+) -> Iterator[Episode]:
     """On the track, or else on those of the game's evaluation round in turn."""
-    with _playing(settings) as environment:
-        tracks = itertools.cycle([track] if track else environment.evaluation_round)
-        return [play_greedily(environment, policy, next(tracks), (series, n)) for n in range(count)]
+    tracks = itertools.cycle([track] if track else environment.evaluation_round)
+    return (play_greedily(environment, policy, next(tracks), (series, n)) for n in range(count))
 
 
-def film_best(settings: Settings, policy: Policy, episodes: Sequence[Episode], path: Path) -> None:
+def film_best(
+    environment: Playable, policy: Policy, episodes: Sequence[Episode], path: Path
+) -> None:
     """Episodes from `play` repeat exactly, so only the best needs to be filmed."""
     number, best = max(enumerate(episodes), key=lambda item: rank([item[1]]))
     track = best.track if isinstance(best, Race) else None
-    with _playing(settings, "rgb_array") as environment, filming(environment, path):
+    with filming(environment, policy, path):
         play_greedily(environment, policy, track, (REPORTING, number))
 
 
@@ -117,23 +84,25 @@ def check_episode_count(episodes: int) -> None:
         raise UserError(f"--episodes must be from 1 to {_MOST_EPISODES:,}.")
 
 
+def match_track(settings: Settings, track: str | None) -> str | None:
+    if track and not is_racing(settings.game):
+        raise UserError(f"{facts_of(settings).name} has no tracks. Drop --track.")
+    return track and match_name("track", track, game_for(settings).tracks)
+
+
 def evaluate(
     run: Path, track: str | None, episodes: int, checkpoint: str, video: Path | None, changes: Layer
 ) -> list[Episode]:
     check_episode_count(episodes)
-    settings = read_settings(run.expanduser(), changes)
-    game = facts_of(settings)
-    if track and not is_racing(settings.game):
-        raise UserError(f"{game.name} has no tracks. Drop --track.")
-    track = track and match_name("track", track, game_for(settings).tracks)
-    video = video and writable_path(video, ".mp4", "--video")
+    settings = read_settings(expanded(run), changes)
+    track = match_track(settings, track)
+    video = video and writable_path(video, "--video", *SUFFIXES)
     policy = load_policy(run, checkpoint)
-    architecture = policy.architecture
-    if (architecture.frame_shape, architecture.actions) != (game.frame_shape, game.actions):
-        raise UserError(f"These weights are for another view or other actions than {game.name}'s.")
-    played = play(settings, policy, episodes, track)
-    if video:
-        film_best(settings, policy, played, video)
+    facts_of(settings).refuse_misfit(policy.architecture)
+    with playing(settings, filmed=bool(video)) as environment:
+        played = list(play(environment, policy, episodes, track))
+        if video:
+            film_best(environment, policy, played, video)
     return played
 
 
@@ -149,7 +118,7 @@ def print_episodes(run: Path, episodes: Sequence[Episode]) -> None:
 
 
 def _print_races(run: Path, races: Sequence[Race]) -> None:
-    tracks = game_for(read_settings(run.expanduser())).tracks
+    tracks = game_for(read_settings(expanded(run))).tracks
     table = Table("Track", box=box.SIMPLE_HEAD, caption="Times are in frames, 60 to a second.")
     for heading in ("Finished", "Mean time", "Best time", "Scripted driver", "Mean laps"):
         table.add_column(heading, justify="right")

@@ -1,6 +1,7 @@
 """A new or resumed run, checked against this machine before any role starts."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,10 +15,13 @@ from hotlap import machine, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.checks import check_before_training
 from hotlap.choosing import capacity_was_chosen, choose_settings
+from hotlap.policies import read_first_weights
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
+from hotlap_core.weight_files import Arrays
 
 CHANGEABLE = {
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
@@ -42,6 +46,7 @@ class Job(NamedTuple):
     fit: Fit
     checkpoints: Checkpoints
     began_at: float
+    first_weights: tuple[Architecture, Arrays] | None
 
 
 def _value_limit(settings: Settings, game: GameFacts) -> float:
@@ -68,6 +73,20 @@ def architecture_for(settings: Settings) -> Architecture:
     )
 
 
+def _first_weights(settings: Settings) -> tuple[Architecture, Arrays] | None:
+    if not settings.weights:
+        return None
+    theirs, arrays = read_first_weights(settings.weights)
+    facts_of(settings).refuse_misfit(theirs)
+    for name, ours in architecture_for(settings):
+        if ours != getattr(theirs, name):
+            raise UserError(
+                f"The network in {settings.weights} has {name} = {getattr(theirs, name)}, and this "
+                f"run's would have {ours}. Drop that setting or --weights."
+            )
+    return theirs, arrays
+
+
 @contextlib.contextmanager
 def begun(
     flags: Layer, config: Path | None, run: Path | None, endless: bool = False
@@ -78,13 +97,14 @@ def begun(
     game = facts_of(settings)
     run_folder.refuse_used(run)
     fit = fit_here(settings, may_shrink=not capacity_was_chosen(settings, flags, config))
+    first_weights = _first_weights(settings)
     with run_folder.created(run, game.name, fit.settings) as folder:
-        yield Job(folder, game, fit, Checkpoints(folder), began_at)
+        yield Job(folder, game, fit, Checkpoints(folder), began_at, first_weights)
 
 
 @contextlib.contextmanager
 def resumed(run: Path, changes: Layer) -> Iterator[Job]:
-    began_at, run = time.monotonic(), run.expanduser()
+    began_at, run = time.monotonic(), expanded(run)
     if fixed := changes.keys() - CHANGEABLE:
         raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
@@ -103,8 +123,9 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
                 )
         fit = fit_here(settings, may_shrink=False)
         fit.notes.extend(filter(None, [damage]))
+        first_weights = None if manifest else _first_weights(settings)
         run_folder.write_settings(run, settings)
-        yield Job(run, game, fit, checkpoints, began_at)
+        yield Job(run, game, fit, checkpoints, began_at, first_weights)
 
 
 def refuse_private_game(settings: Settings) -> None:
@@ -121,6 +142,8 @@ def fit_here(settings: Settings, may_shrink: bool) -> Fit:
         refuse_private_game(settings)
     with contextlib.closing(open_environment(settings)) as environment:
         notes = check_before_training(environment)
+    if sys.platform == "win32":
+        raise UserError("The game works, but training needs Unix sockets. Train under WSL 2.")
     from learner.devices import choose_device  # loads torch, so the other checks come first
 
     device = choose_device(settings.device)

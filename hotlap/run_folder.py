@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -10,8 +9,10 @@ from pathlib import Path
 
 import tomli_w
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from hotlap.choosing import checked, refuse_racing_settings
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Counters
@@ -20,7 +21,10 @@ from hotlap_core.user_files import read_toml, validated
 
 SETTINGS_FILE = "settings.toml"
 SUMMARY_FILE = "summary.json"
+REPORT_FILE = "report.html"
+LOG_FILE = "roles.log"
 _LOCK_FILE = ".lock"
+_RUNS_FOLDER = Path("runs")
 
 
 class Summary(Counters):
@@ -38,14 +42,21 @@ class Summary(Counters):
     complete: bool
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part."""
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+def read_summary(folder: Path) -> Summary | None:
+    try:
+        return Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None  # the next checkpoint writes it again
+
+
+def newest_run(game: str) -> Path | None:
+    """Of those under ./runs that have a checkpoint."""
+    summaries = _RUNS_FOLDER.glob(f"*/{SUMMARY_FILE}")
+    for path in sorted(summaries, key=lambda each: -each.stat().st_mtime):
+        with contextlib.suppress(UserError):
+            if read_settings(path.parent).game == game:
+                return path.parent
+    return None
 
 
 def holds_run(folder: Path) -> bool:
@@ -81,10 +92,10 @@ def _make_folder(chosen: Path | None, game_name: str) -> Path:
         return chosen
     stem = f"{folder_stem(game_name)}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-    Path("runs").mkdir(exist_ok=True)
+    _RUNS_FOLDER.mkdir(exist_ok=True)
     while True:
         with contextlib.suppress(FileExistsError):
-            folder = Path("runs", next(names))
+            folder = _RUNS_FOLDER / next(names)
             folder.mkdir()
             return folder
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 
@@ -19,7 +20,9 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             # A closed terminal saves too, unless nohup has asked the run to go on.
-            hangs_up = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-            for number in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hangs_up):
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+                numbers.append(signal.SIGHUP)
+            for number in numbers:
                 stack.callback(signal.signal, number, signal.signal(number, ask))
         yield asked.is_set

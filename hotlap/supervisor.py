@@ -12,7 +12,8 @@ from hotlap.crew import CORE, HEAD, Crew
 from hotlap.launch.roles import Launcher
 from hotlap.metrics import Meter, Metrics
 from hotlap.progress import Progress, say
-from hotlap.run_folder import SUMMARY_FILE, Summary, write_atomically
+from hotlap.run_folder import SUMMARY_FILE, Summary
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import RunError
 from hotlap_core.layouts import weights_fit
 from hotlap_core.links import Letter, Link, wait_for_any

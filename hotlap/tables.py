@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hotlap.metrics import Metrics
-from hotlap.run_folder import write_atomically
+from hotlap_core.drafts import write_atomically
 from hotlap_core.records import Episode, Race
 
 EPISODES, EVALUATIONS, METRICS = "episodes.csv", "evaluations.csv", "metrics.csv"

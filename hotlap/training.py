@@ -12,18 +12,16 @@ from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
 from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.launch.roles import Launcher
 from hotlap.progress import say
-from hotlap.run_folder import Summary
+from hotlap.reports.refresher import Refresher
+from hotlap.run_folder import LOG_FILE, Summary
 from hotlap.stop_requests import stop_requests
 from hotlap.supervisor import News, Supervisor
-from hotlap_core.errors import RunError, UserError
+from hotlap_core.errors import RunError
 from hotlap_core.links import Door, Endpoints
 from hotlap_core.role import Plan
 from hotlap_core.scratch import scratch_folder
 from hotlap_core.settings import Settings
-
-LOG_FILE = "roles.log"
-_CLOSING_RACES_PER_TRACK = 3
-_CLOSING_EPISODES = 10
+from hotlap_core.weight_files import POLICY_GROUP, write_weights
 
 
 class Cluster(Protocol):
@@ -50,7 +48,13 @@ def _plan(job: Job, scratch: Path, doors: dict[str, Door]) -> Plan:
     endpoints = Endpoints.under(f"{'inproc' if fit.settings.serial else 'ipc'}://{scratch}")
     for name, door in doors.items():
         getattr(endpoints, name).door = door
+    first_weights = None
+    if job.first_weights:  # a copy, since the other run may be training and prune its own
+        architecture, arrays = job.first_weights
+        name = write_weights(scratch, "first", architecture, {POLICY_GROUP: arrays})
+        first_weights = scratch / name
     return Plan(
+        first_weights=first_weights,
         settings=fit.settings,
         architecture=architecture_for(fit.settings),
         endpoints=endpoints,
@@ -86,9 +90,8 @@ def _explain(job: Job, error: RunError | OSError) -> RunError:
     return RunError(f"{error}\n{kept}{log}.")
 
 
-def supervise(job: Job, cluster: Cluster | None = None) -> Summary:
+def supervise(job: Job, cluster: Cluster | None = None, refresh_report: bool = True) -> Summary:
     """Raises KeyboardInterrupt if it was asked to stop, once it has saved."""
-
     settings, checkpoints = job.fit.settings, job.checkpoints
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
@@ -99,12 +102,18 @@ def supervise(job: Job, cluster: Cluster | None = None) -> Summary:
         ray = cluster.ray if cluster else RayHead()
         try:
             launcher = _launcher(settings, scratch, job.run / LOG_FILE, ray)
-            with contextlib.closing(launcher):
+            with (
+                contextlib.closing(launcher),
+                contextlib.closing(Refresher(job.run, scratch)) as refresher,
+            ):
                 supervisor = Supervisor(job.run, plan, checkpoints, launcher, job.began_at)
                 stack.callback(supervisor.close)
                 for news in supervisor.run(interrupted):
                     if cluster:
                         cluster.attend(supervisor, news)
+                    for each in news if refresh_report and not interrupted() else ():
+                        if isinstance(each, Summary):
+                            refresher.offer(each)
         except (RunError, OSError) as error:
             raise _explain(job, error) from None
         if settings.evaluation_share and not interrupted():
@@ -112,14 +121,12 @@ def supervise(job: Job, cluster: Cluster | None = None) -> Summary:
 
             supervisor.add_to_last_checkpoint(evaluate_latest(settings, checkpoints))
         stopped = interrupted()
-    from hotlap.report import write_report  # matplotlib is slow to load
-
-    write_report(job.run)
-    summary, resuming = (
-        supervisor.summary,
-        "hotlap cluster up --run" if cluster else "hotlap resume",
-    )
+    summary = supervisor.summary
     if stopped or not summary:
+        from hotlap.reports.page import write_report  # matplotlib is slow to load
+
+        write_report(job.run)
+        resuming = "hotlap cluster up --run" if cluster else "hotlap resume"
         saved = f"Saved at {summary.env_steps:,} steps" if summary else "Stopped while starting"
         say(f"{saved}. Continue with: {resuming} {shlex.quote(str(job.run))}")
         raise KeyboardInterrupt
@@ -127,19 +134,13 @@ def supervise(job: Job, cluster: Cluster | None = None) -> Summary:
 
 
 def _show_play(job: Job) -> None:
-    from hotlap.evaluation import film_best, load_policy, play, print_episodes
+    from hotlap.evaluation import print_episodes
+    from hotlap.reports import showcase
 
-    settings, policy = job.fit.settings, load_policy(job.run, "best")
-    races = _CLOSING_RACES_PER_TRACK * len(job.game.training_tracks)
-    episodes = play(settings, policy, races or _CLOSING_EPISODES)
-    print_episodes(job.run, episodes)
-    video = job.run / f"best-{'race' if races else 'episode'}.mp4"
-    try:
-        film_best(settings, policy, episodes, video)
-    except UserError as error:
-        say(f"No video. {error}")
-    else:
-        say(f"Video: {video}")
+    shown = showcase.record(job.run, job.fit.settings)
+    print_episodes(job.run, shown.episodes)
+    video = showcase.video_path(job.run, shown)
+    say(f"No video. {shown.no_video}" if shown.no_video else f"Video: {video}")
 
 
 def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
@@ -150,5 +151,7 @@ def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
     )
     if job.fit.settings.evaluation_share:
         _show_play(job)
-    say(f"Report: {job.run / 'report.html'}")
+    from hotlap.reports.page import write_report
+
+    say(f"Report: {write_report(job.run)}")
     return summary

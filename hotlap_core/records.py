@@ -11,7 +11,8 @@ from hotlap_core.settings import NetworkName
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 # Names reach CSV files, so none may start as a spreadsheet formula does.
-Name = Annotated[str, Field(pattern=r"^\w[\w .'-]*$", max_length=60)]
+NAME_PATTERN = r"^\w[\w .'-]*$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=60)]
 
 
 class Record(BaseModel):

@@ -27,6 +27,8 @@ class Plan(Record):
     checkpoint_folder: Path
     snapshot: Snapshot | None = None
     """The state to resume from."""
+    first_weights: Path | None = None
+    """The policy to begin with, if there is no snapshot."""
     mirrored_actions: list[int] | None = None
     """Each action's opposite, if transitions are to be mirrored."""
     actors: int = 1

@@ -1,19 +1,20 @@
 """Every setting of a run. The command's flags and their help come from here."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from hotlap_core.errors import UserError
+from hotlap_core.spelling import ONE_OR_MANY, WHOLE_NUMBER, expanded
 
 MOST_ACTORS = 1024
 """On one machine."""
 LEAST_CAPACITY = 128
-Count = Annotated[int, Field(ge=1, le=10**12)]
+Count = Annotated[int, Field(ge=1, le=10**12), WHOLE_NUMBER]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
-UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+UserPath = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
 Unit = Literal["steps", "updates"]
 NetworkName = Literal["small", "nature", "original"]
 RewardName = Literal["lap-time", "speed"]
@@ -33,10 +34,10 @@ class Settings(BaseModel):
     """Steps to play, over all actors. A race's step is four frames. The game sets the default."""
     minutes: Positive | None = None
     """Stop after this long. Given without steps, it replaces the default length."""
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32), WHOLE_NUMBER] = 0
     """Seeds the weights, exploration and draws. Only a serial run repeats exactly."""
 
-    actors: Annotated[int, Field(ge=1, le=MOST_ACTORS)] | None = None
+    actors: Annotated[int, Field(ge=1, le=MOST_ACTORS), WHOLE_NUMBER] | None = None
     """Emulators to run. The default is one for each core left after the learner."""
     serial: bool = False
     """Run every role in lockstep in this process, with one actor."""
@@ -46,7 +47,7 @@ class Settings(BaseModel):
     """Where the learner runs: auto, cpu, cuda or cuda:N."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """The learner's arithmetic. Auto is bf16 where the hardware has it."""
-    learner_threads: Annotated[int, Field(ge=1, le=256)] | None = None
+    learner_threads: Annotated[int, Field(ge=1, le=256), WHOLE_NUMBER] | None = None
     """The learner's CPU threads. The default fits the cores."""
     emulator: Literal["snes9x", "bizhawk"] = "snes9x"
     """The emulator that actors drive. Naming a BizHawk folder chooses bizhawk."""
@@ -56,15 +57,17 @@ class Settings(BaseModel):
     """The game's ROM: .sfc, .smc or .zip, with or without a copier header."""
     any_rom: bool = False
     """Accept a ROM whose hash is not the game file's."""
-    start: Annotated[list[UserPath], Field(max_length=64)] | None = None
-    """A save state to train and race from, in place of the game's tracks. It can be repeated."""
+    start: Annotated[list[UserPath], Field(max_length=64), ONE_OR_MANY] | None = None
+    """A start from `hotlap play`, or a save state, in place of the tracks. It can be repeated."""
     reward: RewardName = "lap-time"
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""
-    drop_actions: Annotated[list[str], Field(max_length=256)] | None = None
+    drop_actions: Annotated[list[str], Field(max_length=256), ONE_OR_MANY] | None = None
     """An action of the game file that the agent may not take. It can be repeated."""
     step_limit: Count | None = None
     """Cut every episode off after this many steps. The default is the game's limit, or 27,000."""
 
+    weights: UserPath | None = None
+    """Begin from this run's best policy, or this weights file, and with its network."""
     network: NetworkName = "small"
     """The Q network's size."""
     last_action: bool = True
@@ -77,13 +80,13 @@ class Settings(BaseModel):
     """The dense layers carry noise of a learnt size, which actors explore with."""
     distributional: bool = False
     """Learn a distribution of returns (C51) in place of their mean."""
-    atoms: Annotated[int, Field(ge=2, le=201)] = 51
+    atoms: Annotated[int, Field(ge=2, le=201), WHOLE_NUMBER] = 51
     """The points of that distribution."""
     value_limit: Positive | None = None
     """They run from minus this to plus this. The default suits the game and the discount."""
     loss: LossName = "huber"
     """The loss on the TD error, unless distributional."""
-    batch_size: Annotated[int, Field(ge=1, le=4096)] = 32
+    batch_size: Annotated[int, Field(ge=1, le=4096), WHOLE_NUMBER] = 32
     """Transitions in one update."""
     replay_ratio: Annotated[float, Field(ge=0.01, le=4096)] = 8.0
     """Transitions drawn for each step played."""
@@ -95,7 +98,7 @@ class Settings(BaseModel):
     """Each update shrinks the weights by this times the learning rate, against overfitting."""
     discount: Share = 0.95
     """The worth of a reward one step later."""
-    n_step: Annotated[int, Field(ge=1, le=32)] = 3
+    n_step: Annotated[int, Field(ge=1, le=32), WHOLE_NUMBER] = 3
     """Rewards summed before the target network takes over."""
     target_period: Count = 500
     """How often the target network is copied, in target_period_unit."""
@@ -105,10 +108,10 @@ class Settings(BaseModel):
     """Above 0 the target is soft: each update moves it this share of the way, and none copies."""
     broadcast_updates: Count = 25
     """Updates between two versions of the weights."""
-    averaging_updates: Annotated[int, Field(ge=0, le=10**12)] = 500
+    averaging_updates: Annotated[int, Field(ge=0, le=10**12), WHOLE_NUMBER] = 500
     """Actors drive with a moving average of the weights over about this many updates. 0 is none."""
 
-    replay_capacity: Annotated[int, Field(ge=LEAST_CAPACITY, le=10**12)] = 100_000
+    replay_capacity: Annotated[int, Field(ge=LEAST_CAPACITY, le=10**12), WHOLE_NUMBER] = 100_000
     """Frames that the replay holds: one a step, and one more an episode."""
     warmup_steps: Count = 1_000
     """Steps played before learning begins."""
@@ -145,6 +148,14 @@ class Settings(BaseModel):
     """Time between the copies of the policy that are kept for good."""
     replay_saved_share: Share = 1.0
     """The share of new steps that a checkpoint writes to disk. 0 saves no replay."""
+
+    @field_validator(
+        "device", "precision", "emulator", "reward", "network", "loss", "target_period_unit",
+        "epsilon_decay_unit", mode="before",
+    )  # fmt: skip
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
 
     def in_updates(self, amount: int, unit: Unit) -> int:
         if unit == "updates":

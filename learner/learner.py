@@ -40,6 +40,8 @@ class Learner(Role):
         if plan.snapshot:
             self.update.load(plan.checkpoint_folder / plan.snapshot.learner_file)
             self.updates = plan.snapshot.counters.updates
+        elif plan.first_weights:
+            self.update.adopt(plan.first_weights)
         self._step: Callable[[Batch], Tensor] = self.update
         if plan.device != "cpu":
             torch.cuda.set_device(torch.device(plan.device).index or 0)

@@ -132,11 +132,18 @@ class Update:
         }
         return write_weights(folder, stem, self.online.architecture, groups)
 
-    @torch.no_grad()
     def load(self, path: Path) -> None:
-        for group, tensors in self._state().items():
-            _, arrays = read_weights(path, group)
-            for name, tensor in tensors.items():
+        self._fill(path, {group: group for group in self._state()})
+
+    def adopt(self, path: Path) -> None:
+        """Every network takes the file's policy, and Adam starts afresh."""
+        self._fill(path, dict.fromkeys((POLICY_GROUP, "online", "target"), POLICY_GROUP))
+
+    @torch.no_grad()
+    def _fill(self, path: Path, stored_groups: dict[str, str]) -> None:
+        for group, stored in stored_groups.items():
+            _, arrays = read_weights(path, stored)
+            for name, tensor in self._state()[group].items():
                 tensor.copy_(torch.from_numpy(arrays[name]))
         self._refresh(self._working_weights, self._weights)
         self._refresh(self._working_target_weights, self._target_weights)

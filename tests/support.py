@@ -1,5 +1,7 @@
 """Builders that several test files share."""
 
+from pathlib import Path
+
 import numpy as np
 
 from actors.games.game_file import BUNDLED_FOLDER
@@ -10,6 +12,7 @@ from hotlap_core.settings import Settings
 
 RACER = Architecture(network="small", frame_shape=(58, 84), actions=5)
 TINY = Architecture(network="small", frame_shape=(2, 2), actions=5)
+STORED = Path(__file__).with_name("stored")
 ROM = BUNDLED_FOLDER / "racer.sfc"
 RACER_TOML = (BUNDLED_FOLDER / "racer.toml").read_text().replace('"racer.sfc"', f"'{ROM}'")
 

@@ -6,16 +6,36 @@ from typing import Annotated, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from hotlap_core.errors import RunError
 from hotlap_core.records import Record
+from hotlap_core.spelling import WHOLE_NUMBER, any_case
 
-WORK_RAM_BYTES = 0x20000
+WORK_RAM_ON_BUS, WORK_RAM_BYTES = 0x7E0000, 0x20000
 SCREEN_ROWS, SCREEN_COLUMNS = 224, 256
 
 Button = Literal["B", "Y", "Select", "Start", "Up", "Down", "Left", "Right", "A", "X", "L", "R"]
-Address = Annotated[int, Field(ge=0, lt=WORK_RAM_BYTES - 1)]
+NumberType = Literal["u8", "s8", "u16", "s16"]
+
+
+def _offset(address: int) -> int:
+    """Memory maps and cheat lists give work RAM's place on the console's bus."""
+    offset = address - WORK_RAM_ON_BUS if address >= WORK_RAM_ON_BUS else address
+    if not 0 <= offset < WORK_RAM_BYTES - 1:
+        raise ValueError(f"0x{address:X} is not in work RAM, which is 0x7E0000 to 0x7FFFFF")
+    return offset
+
+
+def _refuse_bare_digits(address: object) -> object:
+    if isinstance(address, str) and not address.strip().lower().startswith(("0x", "$")):
+        raise ValueError("Write an address as 0x0B20, since bare digits could be hex or decimal")
+    return address
+
+
+Address = Annotated[
+    int, AfterValidator(_offset), WHOLE_NUMBER, BeforeValidator(_refuse_bare_digits)
+]
 Picture = NDArray[np.uint8]
 """(rows, columns, RGB)"""
 Values = dict[str, int]
@@ -35,8 +55,8 @@ class Variable(Record):
     """A little-endian number at an offset into work RAM."""
 
     address: Address
-    type: Literal["u8", "s8", "u16", "s16"] = "u8"
-    mask: Annotated[int, Field(ge=1, le=0xFFFF)] | None = None
+    type: Annotated[NumberType, any_case("type", NumberType)] = "u8"
+    mask: Annotated[int, Field(ge=1, le=0xFFFF), WHOLE_NUMBER] | None = None
 
     @property
     def size_bytes(self) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hotlap_core.errors import UserError
+from hotlap_core.spelling import expanded
 
 FOLDER_VARIABLE = "HOTLAP_BIZHAWK"
 OLDEST_VERSION = (2, 9, 1)
@@ -86,7 +87,7 @@ def find_install(chosen: Path | None, windows: bool = sys.platform == "win32") -
     named = chosen or os.environ.get(FOLDER_VARIABLE)
     if not named:
         raise UserError(f"Say where BizHawk is, with --bizhawk DIR or {FOLDER_VARIABLE}.")
-    folder = Path(named).expanduser().absolute()
+    folder = expanded(named).absolute()
     if folder.is_file():  # people also name EmuHawk.exe itself
         folder = folder.parent
     if not (folder / "EmuHawk.exe").is_file():

@@ -15,10 +15,9 @@ import numpy as np
 import stable_retro
 from numpy.typing import NDArray
 
-from actors.emulators.base import Button, Picture, Values, Variable, native_size
+from actors.emulators.base import WORK_RAM_ON_BUS, Button, Picture, Values, Variable, native_size
 from hotlap_core.errors import UserError
 
-_WORK_RAM = 0x7E0000
 _LARGEST_STATE_BYTES = 2**23
 
 
@@ -53,7 +52,7 @@ class Snes9x:
     def __init__(self, rom: bytes, variables: Mapping[str, Variable]) -> None:
         self._rom = rom
         self._variables = [
-            (name, each, _WORK_RAM + each.address, "|u1" if each.size_bytes == 1 else "<u2")
+            (name, each, WORK_RAM_ON_BUS + each.address, "|u1" if each.size_bytes == 1 else "<u2")
             for name, each in variables.items()
         ]
         self._parked_state: bytes | None = None
@@ -85,7 +84,7 @@ class Snes9x:
     def read_words(self, address: int, count: int) -> list[int]:
         with self._turn:
             read = self._take_core().read
-            return [read(_WORK_RAM + address + 2 * i, "<u2") for i in range(count)]
+            return [read(WORK_RAM_ON_BUS + address + 2 * i, "<u2") for i in range(count)]
 
     def save(self) -> object:
         with self._turn:

@@ -27,8 +27,8 @@ class CentreLine:
     """Segment i ends at checkpoint i, and the last checkpoint is the start line."""
 
     def __init__(self, checkpoints: list[complex]) -> None:
-        self._points = [checkpoints[-1], *checkpoints]
-        spans = [end - start for start, end in pairwise(self._points)]
+        self.points = [checkpoints[-1], *checkpoints]
+        spans = [end - start for start, end in pairwise(self.points)]
         self._directions = [span / (abs(span) or 1) for span in spans]
         # A gate crosses the road at each point, square to the mean of its two segments.
         around = [self._directions[-1], *self._directions, self._directions[0]]
@@ -49,7 +49,7 @@ class CentreLine:
         """
         i = values["checkpoint"] % len(self._lengths)
         past, beyond_next = (
-            ((position(values) - self._points[at]) * self._gates[at]).real for at in (i, i + 1)
+            ((position(values) - self.points[at]) * self._gates[at]).real for at in (i, i + 1)
         )
         along = self._lengths[i] * past / max(past - beyond_next, 1.0)
         return values["lap"] * self.length + self._distances[i] + along
@@ -57,4 +57,4 @@ class CentreLine:
     def point(self, distance: float) -> complex:
         distance %= self.length
         i = bisect.bisect_right(self._distances, distance) - 1
-        return self._points[i] + self._directions[i] * (distance - self._distances[i])
+        return self.points[i] + self._directions[i] * (distance - self._distances[i])

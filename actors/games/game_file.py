@@ -1,6 +1,7 @@
 """A game is a TOML file. racer.toml, beside this module, is a commented example."""
 
 import math
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
 from hotlap_core.records import Name, Record
 from hotlap_core.settings import Count, Positive, Settings, Share
+from hotlap_core.spelling import ONE_OR_MANY, WHOLE_NUMBER, any_case, expanded
 from hotlap_core.user_files import read_toml, validated
 
 BUNDLED_FOLDER = Path(__file__).parent
@@ -18,7 +20,9 @@ RULE_VARIABLES = (
 )  # fmt: skip
 
 Sha1 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$")]
-Frames = Annotated[int, Field(ge=1, le=36_000)]
+MOST_PRESS_FRAMES = 36_000
+Frames = Annotated[int, Field(ge=1, le=MOST_PRESS_FRAMES), WHOLE_NUMBER]
+Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], ONE_OR_MANY]
 Expected = dict[str, int | bool]
 _MOST_ROUTES = 64
 
@@ -35,7 +39,7 @@ class Rom(Record):
 class Press(Record):
     """One step of a button script. It holds for `frames`, taps `until`, or else taps `taps`."""
 
-    buttons: tuple[Button, ...] = ()
+    buttons: Buttons = ()
     frames: Frames | None = None
     until: Expected | Literal["track"] | None = None
     """Tap the buttons until the variables have these values, or those of the track's `select`."""
@@ -111,7 +115,7 @@ class Game(Record):
     view: View = View()
     variables: dict[str, Variable]
     rules: Rules
-    actions: Annotated[dict[Name, tuple[Button, ...]], Field(min_length=2, max_length=256)]
+    actions: Annotated[dict[Name, Buttons], Field(min_length=2, max_length=256)]
     menu: list[Press] = Field(default_factory=list)
     arrival: Arrival = Arrival()
     tracks: dict[Name, Track]
@@ -125,7 +129,13 @@ class Game(Record):
         if math.prod(len(press.taps) for press in self.menu) > _MOST_ROUTES:
             raise ValueError(f"the counts of taps in [[menu]] make over {_MOST_ROUTES} routes")
         if missing := set(RULE_VARIABLES).union(*awaited) - self.variables.keys():
-            raise ValueError(f"[variables] lacks {', '.join(sorted(missing))}")
+            spare = self.variables.keys() - set(RULE_VARIABLES).union(*awaited)
+            near = [each for name in missing for each in get_close_matches(name, spare, 1)]
+            hint = f". Is '{min(near)}' misspelt?" if near else ""
+            raise ValueError(f"[variables] lacks {', '.join(sorted(missing))}{hint}")
+        for kind, names in (("tracks", self.tracks), ("actions", self.actions)):
+            if len(set(map(str.casefold, names))) < len(names):
+                raise ValueError(f"two {kind} have names that differ only in letter case")
         if not self.training_tracks:
             raise ValueError("no track is for training")
         if self.view.first_row >= self.view.last_row:
@@ -143,7 +153,7 @@ def load_game(source: str) -> Game:
     game = validated(Game, read_toml(path), path)
     validated(Settings, game.training, f"{path} [training]")
     if game.rom.file:
-        game.rom.file = path.parent / game.rom.file.expanduser()
+        game.rom.file = path.parent / expanded(game.rom.file)
     for track in game.tracks.values():
-        track.state = track.state and path.parent / track.state.expanduser()
+        track.state = track.state and path.parent / expanded(track.state)
     return game

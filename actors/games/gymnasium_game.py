@@ -51,6 +51,11 @@ class GymnasiumGame(Playable):
                 f"one Discrete choice, of at most {MOST_ACTIONS:,}."
             )
         self.actions, self._first_action = int(actions.n), int(actions.start)
+        self.action_names = (
+            [name.lower() for name in self._game.get_wrapper_attr("get_action_meanings")()]
+            if self._atari
+            else [f"action {self._first_action + each}" for each in range(self.actions)]
+        )
         self.action_space = spaces.Discrete(actions.n)  # type: ignore[assignment]
         self.observation_space, self._read = reader_for(self._game.observation_space, self.name)
         self._evaluated_last = False

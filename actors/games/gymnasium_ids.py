@@ -24,7 +24,8 @@ def import_path() -> str:
 
 def _import(module: str) -> None:
     # Last, so that no file of the user's can hide a package of ours.
-    sys.path += [each for each in import_path().split(os.pathsep) if each not in sys.path]
+    searched = {str(Path(each).absolute()) for each in sys.path}
+    sys.path += [each for each in import_path().split(os.pathsep) if each not in searched]
     try:
         importlib.import_module(module)
     except Exception as error:

@@ -94,8 +94,11 @@ class Menus:
             for press, taps in zip(self._game.menu, route, strict=True)
         )
 
-    def _follow(self, track: str, route: tuple[int, ...]) -> Values:
+    def power_on(self) -> None:
         self._emulator.load(self._power_on)
+
+    def _follow(self, track: str, route: tuple[int, ...]) -> Values:
+        self.power_on()
         values = run_script(self._emulator, self._script(track, route))
         values = values or self._emulator.hold((), 1)[1]
         expected = self._game.arrival.required | self._game.tracks[track].select
@@ -129,5 +132,6 @@ class Menus:
             _save_evidence(self._emulator, folder)
             raise UserError(
                 f"The menu script did not reach {track}: {error}.\nThe screen and RAM are in "
-                f"{folder}. Mend [[menu]] in a copy of the game file, or use --start FILE."
+                f"{folder}. Mend [[menu]] in a copy of the game file, or save a --start FILE with "
+                "`hotlap play`."
             ) from None

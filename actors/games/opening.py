@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable
-from pathlib import Path
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from actors.emulators.base import Emulator
@@ -18,7 +18,9 @@ from actors.games.racing import RacingEnv
 from actors.games.roms import read_rom
 from hotlap_core.errors import UserError, match_name
 from hotlap_core.recipes import Kind, Layer
+from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 
 _RACERS = sorted(path.stem for path in BUNDLED_FOLDER.glob("*.toml"))
 _OPPOSITE_BUTTONS = {"Left": "Right", "Right": "Left", "L": "R", "R": "L"}
@@ -36,11 +38,19 @@ class GameFacts(NamedTuple):
     mirrored_actions: list[int] | None = None
     """Only if the settings ask for mirroring."""
 
+    def refuse_misfit(self, architecture: Architecture) -> None:
+        if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
+            raise UserError(
+                f"These weights are for another view or other actions than {self.name}'s: they "
+                f"read {architecture.frame_shape} and pick from {architecture.actions}, where it "
+                f"gives {self.frame_shape} and takes {self.actions}."
+            )
+
 
 def game_source(name_or_path: str) -> str:
     """A bundled game's name or a Gymnasium id as it is spelt, or a game file's absolute path."""
     if name_or_path.lower().endswith(".toml"):
-        return str(Path(name_or_path).expanduser().absolute())
+        return str(expanded(name_or_path).absolute())
     bundled = [*_RACERS, BANANA]
     name = re.sub(r"^(hotlap:)?hotlap/(\w+)(-v0)?$", r"\2", name_or_path.casefold())
     return name if name in bundled else find_id(name_or_path, bundled)
@@ -114,6 +124,11 @@ def emulator_opener(settings: Settings, game: Game) -> Callable[[], Emulator]:
     rom = read_rom(game, settings.rom, settings.any_rom)
     if settings.emulator == "bizhawk":
         return functools.partial(BizHawk, find_install(settings.bizhawk), rom, game.variables)
+    if not find_spec("stable_retro"):
+        raise UserError(
+            "snes9x comes with stable-retro, which is not installed and has no build for Windows. "
+            "Unpack BizHawk 2.9.1 or later, and pass --bizhawk DIR."
+        )
     from actors.emulators.snes9x import Snes9x  # BizHawk's users need not load its core
 
     return functools.partial(Snes9x, rom, game.variables)

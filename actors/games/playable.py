@@ -15,6 +15,7 @@ Frame = NDArray[Any]
 
 class Playable(gymnasium.Env[Frame, int], ABC):
     step_limit: int
+    action_names: list[str]
     evaluation_round: Sequence[str | None]
     """The track of each episode by which a policy is judged. Only races have tracks."""
     camera: Callable[[NDArray[Any]], None] | None = None

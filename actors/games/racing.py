@@ -1,6 +1,7 @@
 """A racing game on an emulator, as a Gymnasium environment."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from hotlap_core.settings import RewardName
 
 OPENING_STEPS = 8
 """Random actions off the grid. Without them every race of one policy would be the same race."""
+_TRAIL_POINT = operator.itemgetter("x", "y", "speed", "power")
 
 
 def preprocess(picture: Picture, view: View) -> Frame:
@@ -40,6 +42,8 @@ class RacingEnv(Playable):
     film_frames_per_second = 30
     line: CentreLine
     values: Values
+    trail: list[tuple[int, int, int, int]]
+    """The episode's x, y, speed and power, at its start and after each step."""
 
     def __init__(
         self,
@@ -97,6 +101,7 @@ class RacingEnv(Playable):
             # Loading a state does not bring back its picture.
             self._picture, self.values = self._emulator.hold((), 1)
         self._referee = Referee(self.game.rules, self.line, self._reward, self.values, training)
+        self.trail = [_TRAIL_POINT(self.values)]
         info = {"track": self._track, "start": self._start}
         return preprocess(self._picture, self.game.view), info
 
@@ -117,6 +122,7 @@ class RacingEnv(Playable):
                     self.camera(self._picture)
         if self._training:
             self._rotation.count_step(self._track)
+        self.trail.append(_TRAIL_POINT(self.values))
         reward, terminated, truncated = self._referee.judge(self.values)
         info = {"race": self.episode()} if terminated or truncated else {}
         return preprocess(self._picture, self.game.view), reward, terminated, truncated, info

@@ -7,6 +7,7 @@ from actors.games import driver
 from actors.games.centre_line import CentreLine, degrees_right, direction
 from actors.games.game_file import Game, Press
 from actors.games.menus import Menus, Script, run_script
+from actors.games.start_files import is_start_file, read_start_file
 from hotlap_core.errors import UserError
 
 LAP_SHARES = (1 / 3, 2 / 3)
@@ -67,13 +68,19 @@ class Starts:
 
     def _reach_grid(self, track: str) -> tuple[Start, CentreLine]:
         script: Script = (Press(frames=1),)
-        if state_file := self._game.tracks[track].state:
-            if not state_file.is_file():
-                raise UserError(f"There is no save state at {state_file}.")
-            self._emulator.load_file(state_file)
-            values = run_script(self._emulator, script)
-        else:
+        if not (path := self._game.tracks[track].state):
             script, values = self.menus.reach(track)
+        elif not path.is_file():
+            raise UserError(f"There is no save state at {path}.")
+        else:
+            if is_start_file(path):
+                if (saved := read_start_file(path)).game != self._game.name:
+                    raise UserError(f"{path} is a start for {saved.game}, not {self._game.name}.")
+                script = saved.script
+                self.menus.power_on()
+            else:
+                self._emulator.load_file(path)
+            values = run_script(self._emulator, script)
         line = CentreLine.read(self._emulator, self._game.rules, values)
         if not line.length:
             raise UserError(

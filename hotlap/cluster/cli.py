@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 from hotlap.flags import Switch, given, train_flags
 from hotlap_core.errors import UserError
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 from hotlap_core.user_files import validated
 
 CODE_VARIABLE = "HOTLAP_CODE"
@@ -52,8 +53,8 @@ def up(
         raise UserError("A cluster runs on Ray. Drop --serial and --no-ray, or use `hotlap train`.")
     order = HeadOrder(
         flags=_as_json(flags),
-        config=config and config.expanduser().absolute(),
-        run=run and run.expanduser(),
+        config=config and expanded(config).absolute(),
+        run=run and expanded(run),
         listen=listen,
         dashboard_address=dashboard_address,
         monitoring=monitoring,

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from actors.games.game_file import BUNDLED_FOLDER, load_game
 from actors.games.opening import game_for, is_racing
 from actors.games.roms import read_rom
+from actors.games.start_files import is_start_file
 from hotlap.choosing import choose_settings
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.settings import Settings
 
 States = dict[str, NDArray[Any]]
-_OF_ONE_MACHINE = {"game", "emulator", "bizhawk", "rom", "any_rom", "start", "actors"}
+_OF_ONE_MACHINE = {"game", "emulator", "bizhawk", "rom", "any_rom", "start", "actors", "weights"}
 
 
 def _sha1(rom: bytes) -> str:
@@ -37,7 +38,9 @@ def pack(settings: Settings) -> tuple[Settings, str, States]:
     for name, track in values["tracks"].items():
         # Actors on other machines never race, so they need only the tracks that they train on.
         if (path := track.pop("state", None)) and name in game.training_tracks:
-            track["state"] = f"start-{len(states)}.state"
+            track["state"] = (
+                f"start-{len(states)}.{'toml' if is_start_file(Path(path)) else 'state'}"
+            )
             states[track["state"]] = np.fromfile(path, np.uint8)
     return Settings(**settings.model_dump(exclude=_OF_ONE_MACHINE)), tomli_w.dumps(values), states
 

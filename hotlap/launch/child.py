@@ -15,7 +15,7 @@ from pathlib import Path
 
 from actors.games.gymnasium_ids import IMPORT_PATH_VARIABLE, import_path
 from hotlap.launch.roles import Ending
-from hotlap.run_folder import write_atomically
+from hotlap_core.drafts import write_atomically
 from hotlap_core.role import Plan
 
 _SCRATCH_VARIABLE = "HOTLAP_SCRATCH"

@@ -7,7 +7,7 @@ from statistics import fmean
 from actors.games.gymnasium_game import BANANA
 from actors.games.opening import facts_of, game_source
 from actors.greedy import REPORTING
-from hotlap.choosing import chosen_layer
+from hotlap.choosing import chosen_layer, refuse_mixed_recipes
 from hotlap.cluster.commands import read_status
 from hotlap.cluster.state import RayAccess, State
 from hotlap.crew import HEAD
@@ -17,11 +17,12 @@ from hotlap.studies import hosting
 from hotlap.studies.findings import publish
 from hotlap.studies.results import WINDOW_EPISODES, Result, read_scores, result_of
 from hotlap.studies.trials import Trial, refuse_other_settings, trial_settings, usual_episodes
-from hotlap.studies.variants import FOUR_WAY, parse_variants, refuse_mixed_recipes
+from hotlap.studies.variants import FOUR_WAY, parse_variants
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Record
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 
 FAILURE_FILE = "failure.txt"
 
@@ -105,7 +106,7 @@ def compare(
     hosting.check_trial_count(seeds * len(every), seeds)
     episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
     check_episode_count(episodes)
-    folder = run.expanduser() if run else hosting.usual_folder("compare", game.name, every)
+    folder = expanded(run) if run else hosting.usual_folder("compare", game.name, every)
     # Seed by seed, so that a study that is cut short has as much of each variant.
     trials = {
         (name, seed): Trial(

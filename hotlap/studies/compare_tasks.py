@@ -20,10 +20,11 @@ from hotlap.launch.ray_environment import NODE_LABEL
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
 from hotlap.launch.roles import ending_for
-from hotlap.run_folder import write_atomically, write_settings
+from hotlap.run_folder import write_settings
 from hotlap.studies.compare import FAILURE_FILE, CompareOrder
 from hotlap.studies.host_process import serve
 from hotlap.studies.trials import Trial, run_trial
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import RunError
 
 Files = dict[str, bytes]

@@ -9,10 +9,10 @@ import numpy as np
 
 from actors.games.opening import GameFacts
 from hotlap.progress import say
-from hotlap.run_folder import write_atomically
 from hotlap.studies.intervals import Interval, bootstrap, interval, verdict
 from hotlap.studies.results import CURVE_POINTS, WINDOW_EPISODES, Result
 from hotlap.tables import markdown_table, write_table
+from hotlap_core.drafts import write_atomically
 
 _MOST_LOG_COLUMNS = 10
 

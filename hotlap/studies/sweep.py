@@ -13,16 +13,17 @@ from actors.greedy import races_in, rank
 from hotlap.choosing import chosen_layer
 from hotlap.evaluation import check_episode_count
 from hotlap.progress import say
-from hotlap.run_folder import write_atomically
 from hotlap.studies import hosting
 from hotlap.studies.results import race_measures
 from hotlap.studies.trials import trial_settings, usual_episodes
 from hotlap.studies.variants import Dimension, parse_dimensions
 from hotlap.tables import markdown_table, write_table
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import AnyEpisode, Record
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 
 _USUAL_SAMPLES = 10
 _SHOWN_CANDIDATES = 20
@@ -122,7 +123,7 @@ def sweep(
     check_episode_count(episodes)
     early = [first.steps // 4 * share for share in (1, 2)] if early_stopping else []
     warm_at = max(each.warmup_steps for each in corners)
-    folder = run.expanduser() if run else hosting.usual_folder("sweep", game.name, (chosen, vary))
+    folder = expanded(run) if run else hosting.usual_folder("sweep", game.name, (chosen, vary))
     order = SweepOrder(
         folder=folder.absolute(),
         chosen=chosen,

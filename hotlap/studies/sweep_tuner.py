@@ -1,12 +1,12 @@
 """A sweep's search, on Ray Tune. Each candidate trains in stages, and is judged after each."""
 
+import contextlib
 import hashlib
 import traceback
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import BasicVariantGenerator
@@ -16,11 +16,13 @@ from hotlap.checkpoints import Checkpoints
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
 from hotlap.launch.roles import ending_for
-from hotlap.run_folder import write_atomically
+from hotlap.run_folder import locked
 from hotlap.studies.host_process import serve
 from hotlap.studies.sweep import Candidate, SweepOrder
 from hotlap.studies.trials import Trial, run_trial, trial_settings
 from hotlap.studies.variants import Dimension
+from hotlap_core.drafts import write_atomically
+from hotlap_core.errors import UserError
 
 # A range this wide is one of scales, where a uniform draw would nearly always be large.
 _LOGARITHMIC_RATIO = 10
@@ -77,12 +79,8 @@ def _judge(order: SweepOrder, values: dict[str, Any], steps: int) -> Candidate:
 def _train(order: SweepOrder, drawn: dict[str, Any]) -> None:
     folder = _folder(order, values := _values(order, drawn))
     folder.mkdir(exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return  # the same values were drawn twice, and the other draw is playing them
-    try:
+    # If the same values were drawn twice, the other draw holds the lock and plays them.
+    with contextlib.suppress(UserError), locked(folder):
         for steps in order.stages:
             candidate = _judge(order, values, steps)
             report = order.reports / f"{steps:013}-{folder.name}.json"
@@ -90,8 +88,6 @@ def _train(order: SweepOrder, drawn: dict[str, Any]) -> None:
             if candidate.failure:
                 return
             tune.report({"merit": _merit(candidate), "steps": steps})
-    finally:
-        lock.release()
 
 
 class _DropReplay(tune.Callback):

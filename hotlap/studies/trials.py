@@ -5,8 +5,10 @@ from pathlib import Path
 from hotlap import jobs, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import choose_settings
-from hotlap.evaluation import load_policy, play
+from hotlap.evaluation import play, playing
+from hotlap.policies import load_policy
 from hotlap.training import supervise
+from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import AnyEpisode, Record
@@ -77,6 +79,8 @@ def refuse_other_settings(trial: Trial) -> None:
 
 def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
     """Goes on from wherever it got to before."""
+    from hotlap.reports.page import write_report  # matplotlib is slow to load
+
     if not (outcome := trial.outcome()):
         settings, folder = trial.settings, trial.folder
         folder.mkdir(parents=True, exist_ok=True)
@@ -84,10 +88,13 @@ def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
             run_folder.write_settings(folder, settings)
         changes = settings.model_dump(include={"steps", *_OF_THE_MACHINE}, exclude_none=True)
         with jobs.resumed(folder, changes | {"emulator": settings.emulator}) as job:
-            summary = supervise(job)
-        episodes = play(settings, load_policy(folder, "best"), trial.episodes, series=trial.series)
+            summary = supervise(job, refresh_report=False)
+        with playing(settings) as environment:
+            policy = load_policy(folder, "best")
+            episodes = list(play(environment, policy, trial.episodes, series=trial.series))
+        write_report(folder)
         outcome = Outcome(seconds=summary.seconds, episodes=episodes)
         if not keep_replay:
             Checkpoints(folder).drop_replay()
-        run_folder.write_atomically(trial.outcome_file, outcome.model_dump_json())
+        write_atomically(trial.outcome_file, outcome.model_dump_json())
     return outcome

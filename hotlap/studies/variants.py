@@ -2,18 +2,18 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from hotlap.choosing import checked, chosen_layer
+from hotlap.choosing import checked, chosen_layer, refuse_mixed_recipes
 from hotlap.run_folder import folder_stem
 from hotlap_core.errors import UserError, match_name
 from hotlap_core.recipes import RECIPES, Layer, overlay
 from hotlap_core.records import Record
 from hotlap_core.settings import Settings
+from hotlap_core.spelling import expanded
 
 FOUR_WAY: dict[str, Layer] = {
     "plain": {"double": False, "dueling": False},
@@ -51,12 +51,6 @@ def refuse_overridden(names: set[str], flags: Layer, where: str) -> None:
         raise UserError(f"--{name.replace('_', '-')} would override {where}. Drop one of them.")
 
 
-def refuse_mixed_recipes(layers: Iterable[Layer], what: str) -> None:
-    """A run's settings file holds every value of its own recipe, so another would do nothing."""
-    if len({layer["recipe"].casefold() for layer in layers if "recipe" in layer}) > 1:
-        raise UserError(f"There are two different recipes in {what}. Drop one.")
-
-
 def _part(text: str, flags: Layer) -> Variant:
     if text.lower().endswith(".toml"):
         stored = chosen_layer({}, Path(text))
@@ -76,7 +70,7 @@ def parse_variants(text: str, flags: Layer) -> list[Variant]:
     """Commas part the variants, and + joins the parts of one."""
     variants: dict[str, Variant] = {}
     for each in filter(None, map(str.strip, text.split(","))):
-        whole_file = Path(each).expanduser().is_file()
+        whole_file = expanded(each).is_file()
         parts = [each] if whole_file else re.split(r"(?<![0-9][eE])\+", each)
         names, layers = zip(*(_part(part.strip(), flags) for part in parts), strict=True)
         refuse_mixed_recipes(layers, f"the variant '{each}'")

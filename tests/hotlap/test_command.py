@@ -32,6 +32,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("train --warmup-steps 200000", "beyond replay_capacity"),
         ("train --warmup-steps 8", "batch_size (32) is beyond"),
         ("train --config none.toml", "Cannot read none.toml"),
+        ("train --rom ~none.sfc", "Cannot read the ROM"),
         ("train --rom none.sfc", "Cannot read the ROM"),
         ("train --replay-capacity 10000000000", "fits"),
         ("train fzero", "needs its ROM"),
@@ -46,6 +47,13 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("sweep banana", "Say what to search"),
         ("resume nowhere", "not a run folder"),
         ("eval nowhere", "not a run folder"),
+        ("report", "1 to 12 run folders"),
+        ("report nowhere", "not a run folder"),
+        ("watch nowhere", "not a run folder"),
+        ("play banana", "Only races"),
+        ("play --track medow", "Did you mean 'meadow'?"),
+        ("play --port 99999", "Change --port"),
+        ("train --weights nowhere", "--weights takes a run folder"),
     ],
 )
 def test_a_mistake_exits_2_with_its_cause_and_leaves_nothing(tmp_path, arguments, message):

@@ -46,7 +46,7 @@ def test_a_run_leaves_its_folder_complete(finished):
     with av.open(finished / "best-race.mp4") as video:
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     assert len(frames) > 20
-    assert frames[0].shape == (448, 512, 3)
+    assert frames[0].shape == (448, 864, 3)
 
 
 def test_a_serial_run_repeats_exactly_for_its_seed_whenever_it_checkpoints(tmp_path):

@@ -1,9 +1,11 @@
 import codecs
+from pathlib import Path
 
 import pytest
 
 from hotlap import machine, run_folder
 from hotlap.choosing import capacity_was_chosen, choose_settings
+from hotlap.cli import app
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES
 from hotlap_core.settings import Settings
@@ -36,8 +38,33 @@ def test_a_runs_settings_file_gives_the_same_settings_as_a_config(tmp_path, flag
 
 def test_a_recipe_that_a_config_would_override_is_refused(tmp_path):
     run_folder.write_settings(tmp_path, choose_settings({}))
-    with pytest.raises(UserError, match="is for the recipe 'default'"):
+    with pytest.raises(UserError, match=r"two different recipes .*: default and nature"):
         choose_settings({"recipe": "nature"}, tmp_path / "settings.toml")
+
+
+@pytest.mark.parametrize("count", ["1e5", "100_000", "100000.0", '"1e5"', '"100,000"', "0x186A0"])
+def test_a_count_may_be_written_as_people_write_it(tmp_path, count):
+    (tmp_path / "mes réglages.toml").write_text(f"steps = {count}")
+    assert choose_settings({}, tmp_path / "mes réglages.toml").steps == 100_000
+    _, bound, _ = app.parse_args(["train", "--steps", count.strip('"')])
+    assert bound.kwargs["settings"].steps == 100_000
+
+
+@pytest.mark.parametrize("count", ["1.5", '"1,5"', '"100.000,5"', "true", '"1e400"', "1e400"])
+def test_what_is_not_a_count_is_refused(tmp_path, count):
+    (tmp_path / "mine.toml").write_text(f"steps = {count}")
+    with pytest.raises(UserError, match=r"mine\.toml: steps: "):
+        choose_settings({}, tmp_path / "mine.toml")
+
+
+def test_names_take_any_case_and_paths_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a b.toml").write_text('game = "RACER"\nnetwork = "Nature"\nstart = "~/é.state"')
+    settings = choose_settings({}, Path("~/a b.toml"))
+    assert (settings.game, settings.network) == ("racer", "nature")
+    assert settings.start == [tmp_path / "é.state"]
+    _, bound, _ = app.parse_args(["train", "--emulator", "BizHawk"])
+    assert bound.kwargs["settings"].emulator == "bizhawk"
 
 
 def test_minutes_alone_replace_the_default_length():

@@ -1,0 +1,59 @@
+"""Keeps report.html fresh during training, from a process that yields to the roles."""
+
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+from hotlap.checkpoints import Checkpoints
+from hotlap.launch.child import Child, when_parent_is_gone
+from hotlap.run_folder import LOG_FILE, Summary, read_settings
+
+_NICENESS = 10
+# A run of days gains nothing from a page a minute, and its video makes each one megabytes.
+_SHARE_OF_AGE, _LONGEST_PAUSE_SECONDS = 0.1, 600.0
+
+
+class Refresher:
+    def __init__(self, run: Path, scratch: Path) -> None:
+        self._run, self._scratch = run.absolute(), scratch
+        self._child: Child | None = None
+        self._due_at = 0.0
+
+    def offer(self, summary: Summary) -> None:
+        """Call it after a checkpoint. The caller writes the last report itself."""
+        busy = self._child is not None and not self._child.ending("report")
+        if busy or summary.complete or time.monotonic() < self._due_at:
+            return
+        self.close()
+        self._due_at = time.monotonic() + min(
+            _LONGEST_PAUSE_SECONDS, max(30.0, _SHARE_OF_AGE * summary.seconds)
+        )
+        arguments = [__name__, str(self._run)]
+        self._child = Child(arguments, self._scratch, self._run / LOG_FILE, os.environ)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close(grace_seconds=0)
+            self._child = None
+
+
+def _refresh(run: Path) -> None:
+    from hotlap.reports import showcase
+    from hotlap.reports.page import write_report
+
+    write_report(run)
+    if Checkpoints(run).best and showcase.is_stale(run):
+        showcase.record(run, read_settings(run), races_per_track=1)
+        write_report(run)
+
+
+if __name__ == "__main__":
+    when_parent_is_gone(lambda: os._exit(0))
+    os.nice(_NICENESS)
+    try:
+        _refresh(Path(sys.argv[1]))
+    except Exception:
+        print("The report was not refreshed. Training goes on.", file=sys.stderr)
+        traceback.print_exc()

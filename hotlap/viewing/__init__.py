@@ -1,0 +1,1 @@
+"""Seeing a game: films, and the browser page of `watch` and `play`."""

@@ -1,0 +1,95 @@
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import hotlap
+from hotlap.reports import charts, showcase
+from hotlap.reports.history import read_history, thinned
+from hotlap.run_folder import locked
+from tests.hotlap.browser import assert_fits_every_width
+from tests.hotlap.commands import QUICK, Command, rows_of
+from tests.support import STORED, make_episode
+
+
+def test_the_page_plays_its_video_and_draws_its_maps_with_no_other_file(page, stored_run, tmp_path):
+    alone = shutil.copy(hotlap.report(stored_run), tmp_path / "alone.html")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url[:5]))
+    page.goto(alone.as_uri())
+    page.wait_for_function("() => document.querySelector('video').videoWidth === 864")
+    for text in ("Lines driven", "Finish rate by track", "The bottleneck is", "learning_rate"):
+        expect(page.get_by_text(text)).to_be_visible()
+    expect(page.locator("tr", has_text="meadow")).to_contain_text("3,292")
+    expect(page.locator("figure", has_text="crash").locator("svg")).to_have_count(3)
+    assert_fits_every_width(page)
+    assert [each for each in asked if each != "data:"] == ["file:"]
+
+
+def test_runs_are_overlaid_and_their_names_stay_text(page, stored_run, tmp_path):
+    name = "<img src=x onerror=alert(1)> $x^{ & {{7*7}}"
+    other = shutil.copytree(STORED / "format-1/banana", tmp_path / name)
+    page.goto(hotlap.report(stored_run, other, output=tmp_path / "both.html").as_uri())
+    expect(page.locator("td", has_text=name).first).to_be_visible()
+    expect(page.locator("img")).to_have_count(0)
+    expect(page.locator("tr.differs", has_text="batch_size")).to_have_count(1)
+    assert all(
+        colour in page.locator("figure svg").first.inner_html() for colour in charts.COLOURS[:2]
+    )
+    assert_fits_every_width(page)
+
+
+def test_a_run_that_is_busy_or_has_lost_its_game_still_gets_its_curves(stored_run, capsys):
+    (stored_run / showcase.SHOWCASE_FILE).unlink(missing_ok=True)
+    with locked(stored_run):
+        assert "<svg" in hotlap.report(stored_run).read_text()
+    settings = stored_run / "settings.toml"
+    settings.write_text(settings.read_text().replace('"racer"', '"/gone/game.toml"'))
+    assert "Finish rate by track" in hotlap.report(stored_run).read_text()
+    assert capsys.readouterr().err.count("No new video or maps") == 2
+
+
+def test_the_page_is_written_while_the_run_trains(tmp_path):
+    flags = [*QUICK, "--serial", "--steps", 10**6, "--checkpoint-seconds", 1, "--run", tmp_path]
+    with Command("train", "banana", *flags) as command:
+        command.wait_for((tmp_path / "report.html").exists)
+        assert "Unfinished" in (tmp_path / "report.html").read_text()
+
+
+def test_history_agrees_with_the_table_and_skips_a_row_that_is_being_written(stored_run):
+    rows = rows_of(stored_run, "episodes.csv")
+    with (stored_run / "episodes.csv").open("a") as file:
+        file.write("99,99999,5,0.1,mea")
+    tracks = read_history(stored_run, racing=True).tracks
+    assert tracks.keys() == {row["track"] for row in rows}
+    steps = [int(row["env_steps"]) for row in rows if row["track"] == "meadow"]
+    assert min(steps) <= tracks["meadow"].finish_rate.steps[-1] <= max(steps)
+
+
+def test_a_table_that_a_spreadsheet_rewrote_is_named(stored_run):
+    path = stored_run / "metrics.csv"
+    path.write_text(path.read_text().replace(",", ";"))
+    with pytest.raises(hotlap.UserError, match=r"metrics\.csv is not as Hotlap wrote it"):
+        hotlap.report(stored_run)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 7, 300, 301, 5000])
+def test_thinning_gives_the_means_of_runs_of_rows(rows):
+    values = np.random.default_rng(rows).normal(size=rows)
+    gappy = np.stack([values, np.full(rows, np.nan)], axis=1).ravel()
+    curve = thinned(np.repeat(np.arange(rows, dtype=float), 2), gappy)
+    assert len(curve.steps) == min(rows, 300)
+    first = 0
+    for middle, mean in zip(*curve, strict=True):
+        end = round(2 * middle - first) + 1
+        assert mean == pytest.approx(values[first:end].mean())
+        first = end
+    assert first == rows
+
+
+def test_a_scrape_along_a_rail_is_one_crash():
+    trail = [(x, 0, 9, power) for x, power in enumerate([9, 9, 8, 7, 7, 9, 9, 5])]
+    line = showcase.Line(race=make_episode(), centre=[(0, 0), (7, 0)], top_speed=9, trail=trail)
+    assert charts.crashes(line) == [(2, 0), (7, 0)]
+    assert 'id="crashes"' in charts.track_map(line)

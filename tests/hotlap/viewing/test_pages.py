@@ -1,0 +1,159 @@
+import contextlib
+import http.client
+import re
+import signal
+import time
+from urllib.parse import urlsplit
+
+import av
+import pytest
+from playwright.sync_api import expect
+
+import hotlap
+from hotlap.run_folder import write_settings
+from hotlap_core.settings import Settings
+from tests.hotlap.browser import assert_fits_every_width
+from tests.hotlap.commands import Command, rows_of, wait_for
+from tests.support import edited_game
+
+expect.set_options(timeout=60_000)
+
+
+@contextlib.contextmanager
+def served(*arguments, cwd=None):
+    with Command(*arguments, cwd=cwd) as command:
+        yield next(line.split()[1] for line in command.process.stdout if line.startswith("Open "))
+        command.process.send_signal(signal.SIGINT)
+        command.finish()
+
+
+def fact(page, name):
+    return page.locator("#facts tr", has_text=name).locator("td").last
+
+
+def seconds(page, name):
+    minutes, rest = fact(page, name).inner_text().split(":")
+    return 60 * int(minutes) + float(rest)
+
+
+def colours(page):
+    pixels = "game.getContext('2d').getImageData(0, 0, game.width, game.height).data.buffer"
+    return page.evaluate(f"new Set(new Uint32Array({pixels})).size")
+
+
+def test_watch_shows_the_race_and_the_q_values_no_faster_than_life(page, stored_run):
+    with served("watch", stored_run, "--track", "CANYON") as address:
+        began = time.monotonic()
+        page.goto(address)
+        expect(fact(page, "Track")).to_have_text("canyon")
+        expect(page.locator("#bars tr")).to_have_count(5)
+        expect(page.locator("#seen canvas")).to_have_count(4)
+        assert wait_for(lambda: seconds(page, "Time") > 1.5)
+        assert seconds(page, "Time") < time.monotonic() - began + 0.3
+        assert colours(page) > 10
+        assert_fits_every_width(page)
+        page.click("#pause")
+        expect(page.locator("#pause")).to_have_text("Go on")
+        page.select_option("#track", "dunes")
+        expect(fact(page, "Track")).to_have_text("dunes")
+
+
+def test_watch_waits_for_the_first_checkpoint_and_then_takes_each_newer_one(page, tmp_path):
+    settings = Settings(game="banana", steps=100, serial=True, step_limit=10, evaluation_share=0)
+    write_settings(tmp_path, settings)
+    with served("watch", tmp_path) as address:
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("no sound checkpoint yet")
+        for steps in (100, 200):
+            hotlap.resume(tmp_path, steps=steps)
+            expect(fact(page, "Trained for")).to_have_text(f"{steps} steps")
+
+
+def save(page, name):
+    page.fill("#name", name)
+    page.keyboard.press("Enter")
+
+
+def test_keys_drive_the_car_and_a_saved_start_trains(page, tmp_path, stored_run):
+    with served("play", "--run", stored_run, cwd=tmp_path) as address:
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("Hold X")
+        expect(fact(page, "Scripted driver")).to_have_text("0:54.87")
+        assert_fits_every_width(page)
+        page.keyboard.down("x")
+        wait_for(lambda: seconds(page, "Your time") > 0.4)
+        page.keyboard.press("Space")
+        page.keyboard.up("x")
+        save(page, "../outside")
+        expect(page.locator("#notice")).to_contain_text("Name it with")
+        save(page, "première ligne")
+        expect(page.locator("#notice")).to_contain_text("Saved. Train from it with")
+        save(page, "première ligne")
+        expect(page.locator("#notice")).to_contain_text("File exists")
+    [start] = (tmp_path / "starts").iterdir()
+    with contextlib.closing(hotlap.make_environment("racer", start=start)) as environment:
+        environment.reset(options={"track": "première ligne"})
+        assert environment.values["speed"] > 400
+    quick = {"serial": True, "warmup_steps": 200, "evaluation_share": 0}
+    hotlap.train(run=tmp_path / "trained", start=start, steps=300, **quick)
+    assert {row["track"] for row in rows_of(tmp_path / "trained", "episodes.csv")} == {start.stem}
+
+
+def test_when_the_menu_script_fails_play_begins_at_power_on_and_its_start_works(page, tmp_path):
+    game = edited_game(tmp_path, 'buttons = ["Start"]', 'buttons = ["X"]\ntimeout_frames = 30')
+    with served("play", game, cwd=tmp_path) as address:
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("The menu script did not reach meadow")
+        for key, pause_seconds in (("", 0.5), ("Enter", 0.5), ("Enter", 7)):
+            if key:
+                page.keyboard.press(key)
+            until = seconds(page, "Since power-on") + pause_seconds
+            wait_for(lambda until=until: seconds(page, "Since power-on") > until)
+        save(page, "grid")
+        expect(page.locator("#notice")).to_contain_text("Saved. If the countdown")
+    with Command("check", game, "--start", "starts/grid.toml", cwd=tmp_path) as command:
+        assert "FAIL" not in command.finish()
+
+
+def test_only_the_page_itself_can_drive(tmp_path):
+    upgrade = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+    }
+    with served("play", cwd=tmp_path) as address:
+        url = urlsplit(address)
+        own, socket = f"http://{url.netloc}", f"{url.path}socket"
+
+        def answer(path, **headers):
+            with contextlib.closing(http.client.HTTPConnection(url.netloc, timeout=30)) as link:
+                link.request("GET", path, headers=headers)
+                return link.getresponse()
+
+        assert answer(socket, Origin=own, **upgrade).status == 101
+        assert "frame-ancestors 'none'" in answer(url.path).headers["Content-Security-Policy"]
+        renamed = f"other.example:{url.port}"
+        refused = [
+            answer("/"),
+            answer(f"{url.path}../server.py"),
+            answer(url.path, Host=renamed),
+            answer("/guess/socket", Origin=own, **upgrade),
+            answer(socket, **upgrade),
+            answer(socket, Origin="http://127.0.0.1:1", **upgrade),
+            answer(socket, Origin=f"http://{renamed}", Host=renamed, **upgrade),
+        ]
+        assert {each.status for each in refused} == {403}
+
+
+@pytest.mark.parametrize("name", ["race.GIF", "a: race.mp4"])
+def test_a_film_has_the_game_in_colour_beside_grey_frames_and_bars(stored_run, tmp_path, name):
+    [race] = hotlap.evaluate(stored_run, episodes=1, video=tmp_path / name)
+    with (tmp_path / name).open("rb") as file, av.open(file) as video:
+        frames = list(video.decode(video=0))
+    assert frames[-1].time == pytest.approx(race.steps / 15, abs=0.15)
+    picture = frames[5].reformat(432, 224, "rgb24").to_ndarray().astype(int)
+    spread = picture.max(axis=2) - picture.min(axis=2)
+    assert spread[:, :256].mean() > 30
+    assert spread[4:56, 262:338].mean() < 4 < picture[4:56, 262:338].std()
+    assert re.search("1{40}", "".join("01"[int(x)] for x in (spread[124:, 328:] > 120).ravel()))
