@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test test-long lint bench bench-bridge soak rom
+.PHONY: install train test test-long lint bench bench-finish bench-bridge soak rom
 .PHONY: cluster-up cluster-join cluster-down
 
 install: .venv/installed
@@ -47,13 +47,23 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 	luacheck --quiet emulator_lua benchmarks/*.lua
 
-# The peers go in a folder of their own, on top of the product's packages.
-.venv-peers/installed: .venv/installed benchmarks/peers.txt
-	$(BIN)/python $(PIP_INSTALL) --upgrade --no-deps --target .venv-peers -r benchmarks/peers.txt
+# The peers go in folders of their own, on top of the product's packages.
+PEER_INSTALL = rm -rf $(@D) && $(BIN)/python -m pip install --quiet --disable-pip-version-check --target $(@D) -r $<
+
+.venv-peers/trainers/installed: benchmarks/peers/trainers.txt | install
+	$(PEER_INSTALL) --no-deps
 	@touch $@
 
-bench: .venv-peers/installed
-	$(BIN)/python -m benchmarks.peers .venv-peers $(ARGS)
+.venv-peers/torchrl/installed: benchmarks/peers/torchrl.txt | install
+	$(PEER_INSTALL) --no-compile
+	@touch $@
+
+# ARGS names rows: nature, banana, actor, replay, updates or waits.
+bench: .venv-peers/trainers/installed $(if $(filter replay,$(or $(ARGS),replay)),.venv-peers/torchrl/installed)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-finish: .venv-peers/trainers/installed
+	$(BIN)/python -m benchmarks finish
 
 # Needs HOTLAP_BIZHAWK.
 bench-bridge: install

@@ -21,34 +21,43 @@ STEPS = 50
 TURNS = 40
 
 
-def main():
-    install, game = find_install(None), load_game("racer")
-    rom = read_rom(game)
-    with (
-        launched(install, rom, Path(__file__).with_name("bare_loop.lua")) as (link, *_),
-        contextlib.closing(BizHawk(install, rom, game.variables)) as emulator,
-    ):
+@contextlib.contextmanager
+def bare_loops():
+    """The bare loop and the free-running one. Each takes a number of steps."""
+    script, rom = Path(__file__).with_name("bare_loop.lua"), read_rom(load_game("racer"))
+    with launched(find_install(None), rom, script) as (link, *_):
 
-        def bridge():
-            for _ in range(STEPS):
-                emulator.hold(("A", "Left"), 4)
-
-        def bare():
-            for _ in range(STEPS):
+        def bare(steps):
+            link.allow(120)
+            for _ in range(steps):
                 link.send("1")
                 decode_picture(link.receive())
 
-        def free_running():
-            link.send(str(STEPS))
-            for _ in range(STEPS):
+        def free_running(steps):
+            link.allow(120)
+            link.send(str(steps))
+            for _ in range(steps):
                 link.receive()
 
-        rates = {loop: [] for loop in (bridge, bare, free_running)}
+        yield bare, free_running
+
+
+def main():
+    install, game = find_install(None), load_game("racer")
+    with (
+        bare_loops() as others,
+        contextlib.closing(BizHawk(install, read_rom(game), game.variables)) as emulator,
+    ):
+
+        def bridge(steps):
+            for _ in range(steps):
+                emulator.hold(("A", "Left"), 4)
+
+        rates = {loop: [] for loop in (bridge, *others)}
         for _ in range(TURNS):
             for loop, found in rates.items():
-                link.allow(120)
                 began = time.perf_counter()
-                loop()
+                loop(STEPS)
                 found.append(STEPS / (time.perf_counter() - began))
     print(f"BizHawk {install.version}, medians of {TURNS} turns of {STEPS} steps\n")
     print("| Loop | Steps/s | The bridge keeps |\n|---|---:|---:|")

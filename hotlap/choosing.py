@@ -13,7 +13,18 @@ from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 from hotlap_core.user_files import read_toml, validated
 
-_FOR_RACES = ("bizhawk", "emulator", "rom", "any_rom", "start", "reward", "drop_actions", "mirror")
+_FOR_RACES = (
+    "bizhawk",
+    "emulator",
+    "rom",
+    "any_rom",
+    "start",
+    "reward",
+    "drop_actions",
+    "mirror",
+    "mishap_penalty",
+    "bootstrap_endings",
+)
 _EPSILON_WITH_WEIGHTS = 0.1
 
 

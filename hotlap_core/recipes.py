@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from hotlap_core.errors import match_name
+from hotlap_core.errors import UserError, match_name
 from hotlap_core.settings import Settings
 
 Layer = dict[str, Any]
@@ -102,6 +102,21 @@ _RAINBOW: Layer = {
     "n_step": 3,
     "priority_exponent": 0.5,
 }
+_LONG_AND_STEADY: Layer = {
+    "mirror": True,
+    "batch_size": 64,
+    "replay_ratio": 16.0,
+    "adam_epsilon": 1e-5,
+    "weight_decay": 0.1,
+    "averaging_updates": 3_000,
+}
+_QUALIFYING = _LONG_AND_STEADY | {
+    "steps": 200_000,
+    # A fast line passes close to the rails, and an agent that fears them never finds it.
+    "mishap_penalty": 0.15,
+    "bootstrap_endings": True,
+}
+_TOURING = _LONG_AND_STEADY | {"steps": 80_000, "recolour_share": 0.8}
 _ONLY_NOISE_EXPLORES: Layer = {"epsilon_start": 0.0, "epsilon_end": 0.0}
 
 RECIPES: dict[str, dict[Kind, Layer]] = {
@@ -113,6 +128,8 @@ RECIPES: dict[str, dict[Kind, Layer]] = {
     },
     "nature": dict.fromkeys(DEFAULTS, _NATURE),
     "rainbow": dict.fromkeys(DEFAULTS, _RAINBOW),
+    "qualifying": {"racing": _QUALIFYING},
+    "touring": {"racing": _TOURING},
 }
 
 
@@ -129,6 +146,8 @@ def overlay(*layers: Layer) -> Layer:
 def resolve(game_defaults: Layer, chosen: Layer, kind: Kind = "racing") -> Settings:
     """The kind's defaults, under the game's, under the recipe, under what the user chose."""
     recipe = match_name("recipe", chosen.get("recipe", "default"), RECIPES)
+    if kind not in RECIPES[recipe]:
+        raise UserError(f"The recipe '{recipe}' is only for races. Choose another.")
     layers = [DEFAULTS[kind], game_defaults, RECIPES[recipe][kind]]
     if recipe == "rainbow" and chosen.get("noisy", True):
         layers.append(_ONLY_NOISE_EXPLORES)

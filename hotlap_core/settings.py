@@ -29,7 +29,7 @@ class Settings(BaseModel):
     game: str = "racer"
     """racer, fzero, banana, the path of a game file, or a Gymnasium id."""
     recipe: str = "default"
-    """A named set of settings: default, original, nature or rainbow."""
+    """A named set of settings: default, original, nature, rainbow, qualifying or touring."""
     steps: Count | None = None
     """Steps to play, over all actors. A race's step is four frames. The game sets the default."""
     minutes: Positive | None = None
@@ -61,6 +61,10 @@ class Settings(BaseModel):
     """A start from `hotlap play`, or a save state, in place of the tracks. It can be repeated."""
     reward: RewardName = "lap-time"
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""
+    mishap_penalty: Annotated[float, Field(ge=0)] | None = None
+    """What lap-time charges for a rail or the wrong way. The default is the game's, or 0.3."""
+    bootstrap_endings: bool | None = None
+    """In training only a wreck is terminal. The picture shows neither the laps nor the power."""
     drop_actions: Annotated[list[str], Field(max_length=256), ONE_OR_MANY] | None = None
     """An action of the game file that the agent may not take. It can be repeated."""
     step_limit: Count | None = None

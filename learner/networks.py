@@ -124,7 +124,11 @@ class QNetwork(nn.Module):
     def q_values(self, outputs: Tensor) -> Tensor:
         return outputs if self.support is None else expectations(outputs, self.support)
 
-    @torch.no_grad()
+    @torch.inference_mode()
+    def infer(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
+        return self.forward(inputs, last_actions)
+
+    @torch.inference_mode()
     def preferences(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
         """Ranks the actions as the Q values do, if it can without the cost of the value stream."""
         if self.architecture.atoms:

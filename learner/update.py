@@ -63,7 +63,7 @@ class Update:
         state, next_state = zip(
             network.inputs(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
         )
-        passes = [lambda: network(*state), lambda: self._working_target(*next_state)]
+        passes = [lambda: network(*state), lambda: self._working_target.infer(*next_state)]
         if self._settings.double:
             passes.append(lambda: network.preferences(*next_state))
         outputs, next_outputs, *selector = side_by_side(self._side_streams, *passes)

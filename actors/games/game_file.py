@@ -94,6 +94,9 @@ class Rules(Record):
     step_limit: Count
     patience_steps: Count
     training_power_share: Share = 0.75
+    mishap_penalty: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.3
+    """A crash already loses speed. Much more would drown the small gains of a good line."""
+    bootstrap_endings: bool = False
     wrong_way_steps: Count = 3
     frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4
 

@@ -23,6 +23,7 @@ from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 
 _RACERS = sorted(path.stem for path in BUNDLED_FOLDER.glob("*.toml"))
+_OVER_THE_RULES = {"step_limit", "mishap_penalty", "bootstrap_endings"}
 _OPPOSITE_BUTTONS = {"Left": "Right", "Right": "Left", "L": "R", "R": "L"}
 
 
@@ -63,7 +64,8 @@ def is_racing(source: str) -> bool:
 def game_for(settings: Settings) -> Game:
     """The user's save states, if there are any, take the place of the training tracks."""
     game = load_game(settings.game)
-    game.rules.step_limit = settings.step_limit or game.rules.step_limit
+    for name, value in settings.model_dump(include=_OVER_THE_RULES, exclude_none=True).items():
+        setattr(game.rules, name, value)
     if settings.start:
         own: dict[str, Track] = {}
         for path in settings.start:

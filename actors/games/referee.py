@@ -50,6 +50,8 @@ class Referee:
         spoilt = step.wrong_way or power < rules.training_power_share * rules.full_power
         terminated = step.finished or step.destroyed or (self._training and spoilt)
         cut_off = self._steps >= rules.step_limit or self._stalled_steps >= rules.patience_steps
+        if terminated and self._training and rules.bootstrap_endings and not step.destroyed:
+            return reward, False, True
         return reward, terminated, cut_off and not terminated
 
     def episode(self, track: str, start: int) -> Race:

@@ -8,8 +8,6 @@ from hotlap_core.settings import RewardName
 
 _TOP_SPEED_REWARD = 0.1
 _REACHING_TOP_SPEED_REWARD = 2.0
-# A crash already loses speed. A large penalty on top would drown the small gains of a good line.
-_MISHAP_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def lap_time_reward(step: Step, rules: Rules) -> float:
     # Bounded, because a game may change its lap and its checkpoint on different frames.
     pace = max(-2.0, min(2.0, step.distance / top_distance))
     gain = _REACHING_TOP_SPEED_REWARD * step.speed_gain / rules.top_speed
-    return _TOP_SPEED_REWARD * pace + gain - _MISHAP_PENALTY * step.mishap
+    return _TOP_SPEED_REWARD * pace + gain - rules.mishap_penalty * step.mishap
 
 
 REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {

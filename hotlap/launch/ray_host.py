@@ -72,7 +72,7 @@ def _keep_running(link: Link, parent_gone: threading.Event) -> None:
                 reported.add(key)
 
 
-def start_head(head: RayHead, cpus: int = 0) -> None:
+def start_head(head: RayHead, cpus: int = 0, object_store_bytes: int = OBJECT_STORE_BYTES) -> None:
     """Its files go below the working folder."""
     if head.port:
         os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
@@ -84,7 +84,7 @@ def start_head(head: RayHead, cpus: int = 0) -> None:
         include_dashboard=head.dashboard_port is not None,
         dashboard_host=head.dashboard_address,
         dashboard_port=head.dashboard_port,
-        object_store_memory=OBJECT_STORE_BYTES,
+        object_store_memory=object_store_bytes,
         _node_ip_address=head.address,
         _metrics_export_port=head.metrics_port,
         _temp_dir=str(Path.cwd() / "ray"),

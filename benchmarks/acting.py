@@ -1,0 +1,82 @@
+"""One real actor with the default network, beside a bare loop of four frames and one picture.
+
+They run in short turns, so that the machine's drift slows them alike. The actor sends its chunks to
+a real replay service, and takes new weights as often as in training.
+"""
+
+import contextlib
+import os
+import time
+
+from threadpoolctl import threadpool_limits
+
+from actors.actor import Actor
+from actors.emulators.bizhawk_install import FOLDER_VARIABLE
+from actors.emulators.snes9x import Snes9x
+from actors.games.opening import open_race
+from benchmarks.bridge import bare_loops
+from benchmarks.measuring import Row
+from benchmarks.synthetic import replay_service
+from hotlap_core.broadcast import Broadcast
+from hotlap_core.messages import Weights
+from hotlap_core.settings import Settings
+from learner.networks import QNetwork
+
+_TURNS, _TURN_STEPS = 15, 96
+_PLAYING = {"warmup_steps": 10**9, "epsilon_start": 0.02, "evaluation_share": 0}
+
+
+@contextlib.contextmanager
+def _bare_snes9x():
+    race = open_race(Settings())
+
+    def play(steps):
+        race.reset(options={"track": "meadow"})
+        machine = Snes9x._core.machine
+        for _ in range(steps):
+            for _ in range(4):
+                machine.step()
+            machine.get_screen()
+
+    yield play
+
+
+@contextlib.contextmanager
+def _bare_bizhawk():
+    with bare_loops() as (bare, _):
+        yield bare
+
+
+def _row(emulator, open_bare):
+    with (
+        threadpool_limits(1),
+        open_bare() as bare,
+        replay_service(emulator=emulator, **_PLAYING) as (plan, _),
+        contextlib.closing(Actor(plan, "actor-1")) as actor,
+    ):
+        broadcast, arrays = Broadcast(plan.endpoints.weights), QNetwork(plan.architecture).arrays()
+
+        def act(steps):
+            first = actor._rollout.steps_played
+            broadcast.publish(Weights(incarnation=1, version=first, arrays=arrays))
+            while actor._rollout.steps_played < first + steps:
+                broadcast.answer_requests()
+                actor.tick(0.01)
+
+        act(12 * _TURN_STEPS)  # it finds the tracks' starts, which it does only once
+        rates = {act: [], bare: []}
+        for _ in range(_TURNS):
+            for loop, found in rates.items():
+                began = time.perf_counter()
+                loop(_TURN_STEPS)
+                found.append(_TURN_STEPS / (time.perf_counter() - began))
+        broadcast.link.close()
+    return Row(f"One actor's steps/s, {emulator}", rates[act], "The bare loop", rates[bare], 0.85)
+
+
+def actor():
+    yield _row("snes9x", _bare_snes9x)
+    if os.getenv(FOLDER_VARIABLE):
+        yield _row("bizhawk", _bare_bizhawk)
+    else:
+        yield f"BizHawk was not measured, since {FOLDER_VARIABLE} is not set."

@@ -1,0 +1,135 @@
+"""Wall time from the command to a policy that finishes nine greedy races of ten.
+
+Both trainers save their policy every few seconds, and one judge races each. The trainer's processes
+are suspended meanwhile, and that time is not counted.
+"""
+
+import contextlib
+import itertools
+import json
+import math
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from actors.greedy import REPORTING, play_greedily
+from actors.policy import Policy
+from benchmarks.measuring import Row, command, note, peers_environment
+from hotlap.evaluation import playing
+from hotlap.machine import usable_cores
+from hotlap.tables import markdown_table
+from hotlap_core.sealed_files import SUFFIX
+from hotlap_core.settings import Settings
+from hotlap_core.weight_files import read_weights
+
+PEER = "Stable-Baselines3"
+TRIALS = [
+    {},
+    {"n_step": 5},
+    {"learning_rate": 1e-3},
+    {"n_step": 5, "learning_rate": 6e-4, "target_period": 125},
+    {"n_step": 8, "learning_rate": 6e-4},
+    {"n_step": 5, "replay_ratio": 16},
+    {"n_step": 5, "learning_rate": 6e-4, "replay_ratio": 4, "target_period": 125},
+    {"n_step": 5, "adam_epsilon": 1e-6, "epsilon_decay": 2500},
+]
+"""Changes to Hotlap's defaults, which `tune` tries on each side."""
+CHOSEN = {"Hotlap": TRIALS[0], PEER: TRIALS[0]}
+"""What `tune` found best."""
+TUNING_SEED, SEEDS = 100, (31, 32, 33)
+_SNAPSHOT_SECONDS, _MOST_SECONDS = 5.0, 600.0
+_RACES, _MOST_FAILURES = 10, 1
+
+
+def _finishes(environment, path):
+    # The hardest track first, so that a poor policy is soon known.
+    tracks = itertools.cycle(reversed(environment.evaluation_round))
+    policy, failures = Policy(*read_weights(path)), 0
+    for number in range(_RACES):
+        race = play_greedily(environment, policy, next(tracks), (REPORTING, number))
+        if (failures := failures + (not race.finished)) > _MOST_FAILURES:
+            return False
+    return True
+
+
+def _command(side, run, chosen, one_core):
+    chosen = chosen | {"steps": 10**6}
+    if side == PEER:
+        threads = 1 if one_core else min(4, usable_cores())
+        arguments = run, _SNAPSHOT_SECONDS, threads, json.dumps(chosen)
+        return command("benchmarks.peers.sb3_racer", *arguments)
+    chosen |= {"checkpoint_seconds": _SNAPSHOT_SECONDS, "snapshot_minutes": 0.01, "device": "cpu"}
+    chosen |= {"evaluation_share": 0, "replay_saved_share": 0, "run": run}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in chosen.items()]
+    return command("hotlap", "train", *flags, *["--serial"] * one_core)
+
+
+def _signal_all(process, number):
+    for each in (process, *process.children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.send_signal(number)
+
+
+def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
+    """Infinite if it takes longer. On one core it is processor time, which other work spares."""
+    with (
+        tempfile.TemporaryDirectory() as run,
+        peers_environment() as environment,
+        playing(Settings()) as judge,
+    ):
+        arguments, began = _command(side, run, chosen, one_core), time.monotonic()
+        environment = environment if side == PEER else os.environ
+        trainer = psutil.Popen(arguments, env=environment, stdout=subprocess.DEVNULL)
+
+        def elapsed():
+            return sum(trainer.cpu_times()[:2]) if one_core else time.monotonic() - began
+
+        try:
+            judged = set()
+            while (seconds := elapsed()) < most_seconds:
+                if trainer.poll() is not None:
+                    raise RuntimeError(f"{side} ended with status {trainer.returncode}.")
+                if new := set(Path(run).glob(f"snapshots/*{SUFFIX}")) - judged:
+                    judged, paused_at = judged | new, time.monotonic()
+                    _signal_all(trainer, signal.SIGSTOP)
+                    if _finishes(judge, path := max(new, key=os.path.getmtime)):
+                        note(f"{side}, {chosen}: {seconds:.0f} s, at {path.name}")
+                        return seconds
+                    _signal_all(trainer, signal.SIGCONT)
+                    began += time.monotonic() - paused_at
+                    # Its own timer ran on, so it saves again at once. That one is passed over.
+                    time.sleep(1.0)
+                    judged |= set(Path(run).glob(f"snapshots/*{SUFFIX}"))
+                time.sleep(0.1)
+            note(f"{side}, {chosen}: not in {most_seconds:.0f} s")
+            return math.inf
+        finally:
+            if trainer.poll() is None:
+                _signal_all(trainer, signal.SIGCONT)
+                trainer.terminate()
+            trainer.wait(120)
+
+
+def tune():
+    """A trial is stopped once it is slower than its side's best so far."""
+    found = {side: [] for side in CHOSEN}
+    for trial, side in itertools.product(TRIALS, CHOSEN):
+        chosen, best = trial | {"seed": TUNING_SEED}, min([_MOST_SECONDS / 2, *found[side]])
+        found[side].append(seconds_to_finish(side, chosen, best, one_core=True))
+    rows = [
+        [json.dumps(trial), *(f"{each:.0f}" if each < math.inf else "slower" for each in seconds)]
+        for trial, *seconds in zip(TRIALS, *found.values(), strict=True)
+    ]
+    yield markdown_table(["Processor seconds on one core", *found], rows)
+
+
+def finish():
+    found = {side: [] for side in CHOSEN}
+    for seed, (side, chosen) in itertools.product(SEEDS, CHOSEN.items()):
+        found[side].append(seconds_to_finish(side, chosen | {"seed": seed}))
+    yield Row("Seconds to finish 90% of races", found["Hotlap"], PEER, found[PEER], 2, True)

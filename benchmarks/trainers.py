@@ -1,0 +1,73 @@
+"""Steps a second of whole trainers on the CPU, after the warm-up. The work must be equal."""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measuring import Row, in_turn, run_module, run_peer
+from hotlap.machine import usable_cores
+from hotlap.policies import read_policy, weights_file
+from hotlap.run_folder import read_settings, read_summary
+
+RACER_STEPS, BANANA_STEPS = 4_000, 30_000
+# A peer may finish the round that it is in.
+_UPDATES_SLACK = 0.01
+
+
+def _hotlap(game, recipe, steps, *flags, cores=None):
+    with tempfile.TemporaryDirectory() as folder:
+        chosen = ["--recipe", recipe, "--device", "cpu", "--steps", steps, "--run", folder]
+        run_module("hotlap", "train", game, *chosen, *flags, cores=cores)
+        summary, settings = read_summary(run := Path(folder)), read_settings(run)
+        architecture, arrays = read_policy(weights_file(run, "latest"))
+    layers = "convolutions." if architecture.sees_pictures else "advantage.hidden."
+    trunk = [
+        a.shape for name, a in sorted(arrays.items()) if name.startswith(layers) and a.ndim > 1
+    ]
+    return {
+        "steps_per_second": summary.steps_per_second,
+        "updates": summary.updates,
+        "batch": settings.batch_size,
+        "trunk": list(map(list, trunk)),
+        "state_values": architecture.stacked_frames
+        * architecture.frame_bytes
+        // architecture.frame_dtype.itemsize,
+    }
+
+
+def _rows(work, sides, targets):
+    results = in_turn(sides, "steps_per_second")
+    ours = results.pop("Hotlap")
+    for name, theirs in results.items():
+        for key in ("batch", "trunk", "state_values"):
+            if theirs[0][key] != ours[0][key]:
+                sys.exit(f"Unequal work: {name}'s {key} is {theirs[0][key]}, not {ours[0][key]}.")
+        if any(abs(each["updates"] / ours[0]["updates"] - 1) > _UPDATES_SLACK for each in theirs):
+            sys.exit(f"Unequal work: {name} did not make {ours[0]['updates']} updates.")
+        rates = ([each["steps_per_second"] for each in side] for side in (ours, theirs))
+        yield Row(work, next(rates), f"{name}, {theirs[0]['how']}", next(rates), targets[name])
+
+
+def nature():
+    cores = usable_cores()
+    threads = sorted({min(cores, 2**power) for power in range(5)})
+    sides = {
+        "Hotlap": [partial(_hotlap, "racer", "nature", RACER_STEPS)],
+        "Stable-Baselines3": [
+            partial(run_peer, "sb3_dqn", "racer", "nature", RACER_STEPS, each) for each in threads
+        ],
+        "RLlib": [
+            partial(run_peer, "rllib_dqn", RACER_STEPS, threads[-1], runners) for runners in (0, 1)
+        ],
+    }
+    yield from _rows("Steps/s, racer, `nature`", sides, {"Stable-Baselines3": 2.5, "RLlib": 4})
+
+
+def banana():
+    work = ("banana", "original", BANANA_STEPS)
+    sides = {
+        "Hotlap": [partial(_hotlap, *work, "--serial", cores=1)],
+        "Stable-Baselines3": [partial(run_peer, "sb3_dqn", *work, 1, cores=1)],
+    }
+    yield from _rows("Steps/s, Banana, `original`, one core", sides, {"Stable-Baselines3": 2})
