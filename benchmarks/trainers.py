@@ -65,9 +65,10 @@ def nature():
 
 
 def banana():
+    """Both play at the final epsilon, as the recipe does for most of its length."""
     work = ("banana", "original", BANANA_STEPS)
     sides = {
-        "Hotlap": [partial(_hotlap, *work, "--serial", cores=1)],
+        "Hotlap": [partial(_hotlap, *work, "--serial", "--epsilon-start", 0.01, cores=1)],
         "Stable-Baselines3": [partial(run_peer, "sb3_dqn", *work, 1, cores=1)],
     }
     yield from _rows("Steps/s, Banana, `original`, one core", sides, {"Stable-Baselines3": 2})

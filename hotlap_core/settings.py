@@ -47,6 +47,8 @@ class Settings(BaseModel):
     """Where the learner runs: auto, cpu, cuda or cuda:N."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """The learner's arithmetic. Auto is bf16 where the hardware has it."""
+    cuda_graph: bool | None = None
+    """Replay a GPU's update as one graph. On unless noisy, distributional or the target is soft."""
     learner_threads: Annotated[int, Field(ge=1, le=256), WHOLE_NUMBER] | None = None
     """The learner's CPU threads. The default fits the cores."""
     emulator: Literal["snes9x", "bizhawk"] = "snes9x"

@@ -17,8 +17,9 @@ class Adam:
         self._weights = weights
         self._settings = settings
         self._gradients = [torch.zeros_like(weight) for weight in weights]
+        self._steps = weights[0].new_zeros(len(weights))
         self.state = {
-            "adam_steps": [weight.new_zeros(()) for weight in weights],
+            "adam_steps": list(self._steps),  # views, so that one addition counts for all
             "adam_means": [torch.zeros_like(weight) for weight in weights],
             "adam_squares": [torch.zeros_like(weight) for weight in weights],
         }
@@ -26,7 +27,7 @@ class Adam:
     def step(self, gradients: Sequence[Tensor]) -> None:
         """Gradients may have any precision and layout. Call it with autograd off."""
         torch._foreach_copy_(self._gradients, list(gradients))
-        torch._foreach_add_(self.state["adam_steps"], 1)
+        self._steps.add_(1)
         torch._fused_adamw_(
             self._weights,
             self._gradients,

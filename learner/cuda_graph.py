@@ -5,10 +5,17 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from hotlap_core.settings import Settings
 from learner.update import Batch
 
 # Libraries pick their kernels and allocate in the first calls, which capture does not allow.
 _EAGER_UPDATES = 3
+
+
+def is_graphed(settings: Settings) -> bool:
+    """By default, not with the switches whose capture has never been run on a GPU."""
+    untried = settings.noisy or settings.distributional or settings.target_tau
+    return not untried if settings.cuda_graph is None else settings.cuda_graph
 
 
 class GraphedUpdate:

@@ -21,7 +21,7 @@ from hotlap_core.messages import (
     Weights,
 )
 from hotlap_core.role import Plan, Role
-from learner.cuda_graph import GraphedUpdate
+from learner.cuda_graph import GraphedUpdate, is_graphed
 from learner.transfers import Fetch, Transfers
 from learner.update import Batch, Update
 
@@ -45,7 +45,8 @@ class Learner(Role):
         self._step: Callable[[Batch], Tensor] = self.update
         if plan.device != "cpu":
             torch.cuda.set_device(torch.device(plan.device).index or 0)
-            self._step = GraphedUpdate(self.update)
+            if is_graphed(settings):
+                self._step = GraphedUpdate(self.update)
         self._target_period = settings.in_updates(
             settings.target_period, settings.target_period_unit
         )

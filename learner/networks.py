@@ -40,12 +40,14 @@ class _Stream(nn.Module):
         super().__init__()
         layers = [(NoisyLinear if noisy else nn.Linear)(*sizes) for sizes in pairwise(widths)]
         self.hidden, self.output = nn.ModuleList(layers[:-1]), layers[-1]
+        self._layers = tuple(layers)
 
     def forward(self, features: Tensor) -> Tensor:
-        for layer in self.hidden:
-            features = layer(features).relu_()
-        result: Tensor = self.output(features.float())
-        return result
+        """It skips Module's lookups and hooks, which are a tenth of a small network's time."""
+        *hidden, output = self._layers
+        for layer in hidden:
+            features = layer.forward(features).relu_()
+        return output.forward(features.float())
 
 
 class QNetwork(nn.Module):
@@ -113,11 +115,11 @@ class QNetwork(nn.Module):
     def forward(self, inputs: Tensor, last_actions: Tensor) -> Tensor:
         """Q values as (batch, actions), or a distribution's logits as (batch, actions, atoms)."""
         features = self._features(inputs, last_actions)
-        outputs: Tensor = self.advantage(features)
+        outputs: Tensor = self.advantage.forward(features)
         if atoms := self.architecture.atoms:
             outputs = outputs.view(len(outputs), -1, atoms)
         if self.value:
-            values = self.value(features)
+            values = self.value.forward(features)
             outputs = (values[:, None] if atoms else values) + outputs - outputs.mean(1, True)
         return outputs
 
@@ -133,12 +135,8 @@ class QNetwork(nn.Module):
         """Ranks the actions as the Q values do, if it can without the cost of the value stream."""
         if self.architecture.atoms:
             return self.q_values(self(inputs, last_actions))
-        result: Tensor = self.advantage(self._features(inputs, last_actions))
-        return result
+        return self.advantage.forward(self._features(inputs, last_actions))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """A copy of the weights, as they are sent and stored."""
-        return {
-            name: weight.to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
-            for name, weight in self.state_dict().items()
-        }
+        return {name: weight.numpy(force=True).copy() for name, weight in self.named_parameters()}

@@ -13,9 +13,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
 from hotlap.choosing import choose_settings
 
-# A decay by the episode has no equal here. This straight line takes as many random actions.
-_BANANA_DECAY_STEPS = 40_000
-
 
 class WarmupClock(BaseCallback):
     def _on_step(self):
@@ -56,8 +53,8 @@ def main(game, recipe, steps, threads):
     torch.set_num_threads(threads)
     settings = choose_settings({"game": game, "recipe": recipe})
     if game == "banana":
-        decay = {"exploration_fraction": _BANANA_DECAY_STEPS / steps}
-        model = dqn("MlpPolicy", gymnasium.make("hotlap/Banana-v0"), settings, steps, **decay)
+        steady = {"exploration_initial_eps": settings.epsilon_end}
+        model = dqn("MlpPolicy", gymnasium.make("hotlap/Banana-v0"), settings, steps, **steady)
         trunk = list(model.q_net.q_net)[:-1]
     else:
         stacks = VecFrameStack(DummyVecEnv([_racer]), 4, channels_order="first")

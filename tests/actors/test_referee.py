@@ -2,7 +2,9 @@ import pytest
 
 from actors.games.centre_line import CentreLine
 from actors.games.game_file import load_game
+from actors.games.opening import game_for
 from actors.games.referee import Referee
+from hotlap.choosing import choose_settings
 
 RULES = load_game("racer").rules.model_copy(update={"top_speed": 2560, "step_limit": 100})
 # A square lap whose start line is halfway along a side that runs to +x. Top speed is 40 a step.
@@ -44,6 +46,21 @@ def test_the_speed_reward(change, reward, terminated):
 )
 def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
     assert referee("lap-time").judge(CALM | change)[0] == pytest.approx(reward)
+
+
+@pytest.mark.parametrize(
+    ("change", "training", "expected"),
+    [
+        ({"finished": 0x20}, True, (0, False, True)),
+        ({"power": 1000}, True, (-0.15, False, True)),
+        ({"power": -1}, True, (-0.15, True, False)),
+        ({"finished": 0x20}, False, (0, True, False)),
+        ({}, True, (0, False, False)),
+    ],
+)
+def test_under_the_qualifying_recipe_only_a_wreck_is_terminal(change, training, expected):
+    rules = game_for(choose_settings({"recipe": "qualifying"})).rules
+    assert Referee(rules, LINE, "lap-time", CALM, training).judge(CALM | change) == expected
 
 
 def test_speed_that_is_lost_and_regained_earns_nothing():

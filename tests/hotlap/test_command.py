@@ -43,6 +43,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("train Pendulum-v1", "DQN needs one Discrete choice"),
         ("train nowhere:Game-v0", "Cannot import 'nowhere'"),
         ("train banana --rom a.sfc", "--rom is only for races"),
+        ("train banana --recipe touring", "only for races"),
         ("compare banana --minutes 3", "equal steps"),
         ("sweep banana", "Say what to search"),
         ("resume nowhere", "not a run folder"),

@@ -11,6 +11,7 @@ from hotlap_core.layouts import weights_fit
 from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
 from hotlap_core.weight_files import read_weights
+from learner.cuda_graph import GraphedUpdate, is_graphed
 from learner.update import Batch, Update
 from replay_service.replay import NO_ROW, Replay
 from tests.learner.plain import PlainUpdate, plain_q_values
@@ -157,3 +158,27 @@ def test_the_actors_policy_gives_the_learners_q_values(frame_shape, dueling, dis
     noisy = policy.q_values(np.random.default_rng(1))
     assert noisy.tolist() == expected()
     assert not np.allclose(noisy, greedy, atol=1e-3)
+
+
+def test_only_switches_that_a_gpu_has_run_are_graphed_by_default():
+    assert is_graphed(Settings())
+    assert not is_graphed(Settings(cuda_graph=False))
+    for untried in ({"noisy": True}, {"distributional": True}, {"target_tau": 0.1}):
+        assert not is_graphed(Settings(**untried))
+        assert is_graphed(Settings(cuda_graph=True, **untried))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("frame_shape", [(9,), (52, 52)])
+def test_the_graph_equals_eager_updates_with_every_combination(frame_shape):
+    for switches in (each for each in COMBINATIONS if each["n_step"] == 3):
+        settings = Settings(batch_size=8, **switches)
+        architecture = architecture_of(settings, frame_shape)
+        eager, captured = (Update(settings, architecture, "cuda") for _ in range(2))
+        graphed = GraphedUpdate(captured)
+        for number, drawn in enumerate(drawn_batches(settings, architecture, 7)):
+            batch = Batch(*(field.cuda() for field in drawn))
+            if settings.noisy:
+                captured.draw_noise(number)
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                torch.testing.assert_close(graphed(batch), step(eager, batch, number))

@@ -154,7 +154,7 @@ def test_a_transition_takes_at_most_5200_bytes_with_every_array_counted():
     assert row_bytes(RACER) <= 5200
 
 
-@pytest.mark.parametrize("size", [1, 31, 32, 33, 1025, 40_000])
+@pytest.mark.parametrize("size", [1, 31, 32, 33, 1025, 40_000, 131_073])
 def test_the_sum_tree_equals_a_cumulative_sum(size):
     random = np.random.default_rng(size)
     tree, weights = SumTree(size), np.zeros(size)
