@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install train test test-long lint bench bench-finish bench-bridge soak rom
+.PHONY: install train test test-long lint bench bench-finish bench-bridge soak docs rom
 .PHONY: cluster-up cluster-join cluster-down
 
 install: .venv/installed
@@ -72,6 +72,9 @@ bench-bridge: install
 # Half an hour. With HOTLAP_BIZHAWK it goes through the bridge.
 soak: install
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+docs: install
+	$(BIN)/python -m docs.settings_page
 
 # Needs ca65 and ld65, from the cc65 package. Put the hash that it prints in racer.toml.
 rom: install

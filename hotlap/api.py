@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import random
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,15 +33,16 @@ def _refuse_shadowed_packages() -> None:
 
 @contextlib.contextmanager
 def _as_a_guest() -> Iterator[None]:
-    """threadpoolctl and OpenCV set variables of the environment as they are imported."""
+    """Libraries that it loads set variables of the environment, and draw from `random`."""
     _refuse_shadowed_packages()
-    before = dict(os.environ)
+    before, random_state = dict(os.environ), random.getstate()
     try:
         yield
     finally:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+        random.setstate(random_state)
 
 
 def _path(name: str | Path | None) -> Path | None:

@@ -54,7 +54,7 @@ def speed_rises(environment: RacingEnv) -> str:
     rising = speeds[-1] > speeds[0] and sum(a <= b for a, b in pairwise(speeds)) > len(speeds) / 2
     change = f"from {speeds[0]} to {speeds[-1]} under throttle"
     if environment.game.tracks[environment.game.training_tracks[0]].state:
-        change += ", from a saved start, which must come after any countdown" * (not speeds[1])
+        change += ", from a saved start, which must be in a race, past its countdown"
     # A user's save state may begin at full speed.
     plausible = (rising or speeds[0] > top / 2) and top / 20 < max(speeds) < 2 * top
     _require(plausible, f"Speed went {change}", "speed", "top_speed", "the accelerate action")

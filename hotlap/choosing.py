@@ -23,6 +23,7 @@ _FOR_RACES = (
     "drop_actions",
     "mirror",
     "mishap_penalty",
+    "off_centre_penalty",
     "bootstrap_endings",
 )
 _EPSILON_WITH_WEIGHTS = 0.1

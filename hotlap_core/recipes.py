@@ -104,19 +104,25 @@ _RAINBOW: Layer = {
 }
 _LONG_AND_STEADY: Layer = {
     "mirror": True,
-    "batch_size": 64,
     "replay_ratio": 16.0,
     "adam_epsilon": 1e-5,
     "weight_decay": 0.1,
-    "averaging_updates": 3_000,
+    "averaging_updates": 2_000,
 }
 _QUALIFYING = _LONG_AND_STEADY | {
-    "steps": 200_000,
+    "steps": 160_000,
+    "recolour_share": 0.5,
+    "averaging_updates": 4_000,
     # A fast line passes close to the rails, and an agent that fears them never finds it.
     "mishap_penalty": 0.15,
     "bootstrap_endings": True,
 }
-_TOURING = _LONG_AND_STEADY | {"steps": 80_000, "recolour_share": 0.8}
+_TOURING = _LONG_AND_STEADY | {
+    "steps": 50_000,
+    "recolour_share": 0.8,
+    # A racing line leaves no room for a wind that the agent has never felt.
+    "off_centre_penalty": 0.04,
+}
 _ONLY_NOISE_EXPLORES: Layer = {"epsilon_start": 0.0, "epsilon_end": 0.0}
 
 RECIPES: dict[str, dict[Kind, Layer]] = {

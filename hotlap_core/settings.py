@@ -65,6 +65,8 @@ class Settings(BaseModel):
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""
     mishap_penalty: Annotated[float, Field(ge=0)] | None = None
     """What lap-time charges for a rail or the wrong way. The default is the game's, or 0.3."""
+    off_centre_penalty: Annotated[float, Field(ge=0)] | None = None
+    """What lap-time charges a step for being one top-speed step off the centre line."""
     bootstrap_endings: bool | None = None
     """In training only a wreck is terminal. The picture shows neither the laps nor the power."""
     drop_actions: Annotated[list[str], Field(max_length=256), ONE_OR_MANY] | None = None

@@ -42,7 +42,7 @@ class SumTree:
         """The leaf at each share of the total. Rounding never yields one of zero weight."""
         running = self._top.cumsum()
         remaining = np.minimum(shares * running[-1], np.nextafter(running[-1], 0))
-        nodes = running.searchsorted(remaining, side="right")
+        nodes: NDArray[np.int64] = running.searchsorted(remaining, side="right")
         remaining -= np.where(nodes > 0, running[nodes - 1], 0)
         each = np.arange(len(shares))
         for level in reversed(self._levels):

@@ -96,6 +96,7 @@ class Rules(Record):
     training_power_share: Share = 0.75
     mishap_penalty: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.3
     """A crash already loses speed. Much more would drown the small gains of a good line."""
+    off_centre_penalty: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
     bootstrap_endings: bool = False
     wrong_way_steps: Count = 3
     frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4

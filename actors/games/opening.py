@@ -23,7 +23,7 @@ from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 
 _RACERS = sorted(path.stem for path in BUNDLED_FOLDER.glob("*.toml"))
-_OVER_THE_RULES = {"step_limit", "mishap_penalty", "bootstrap_endings"}
+_OVER_THE_RULES = {"step_limit", "mishap_penalty", "off_centre_penalty", "bootstrap_endings"}
 _OPPOSITE_BUTTONS = {"Left": "Right", "Right": "Left", "L": "R", "R": "L"}
 
 

@@ -1,7 +1,7 @@
 """The rules of one episode, from the game's variables alone."""
 
 from actors.emulators.base import Values
-from actors.games.centre_line import CentreLine
+from actors.games.centre_line import CentreLine, position
 from actors.games.game_file import Rules
 from actors.games.rewards import REWARDS, Step
 from hotlap_core.records import Race
@@ -32,6 +32,7 @@ class Referee:
             speed=values["speed"],
             speed_gain=values["speed"] - self._speed,
             distance=distance - self._distance,
+            off_centre=abs(position(values) - self._line.point(distance)),
             lost_power=power < self._power,
             wrong_way=self._wrong_way_steps >= rules.wrong_way_steps,
             destroyed=bool(values["destroyed"]) or power < 0,

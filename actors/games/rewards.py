@@ -8,6 +8,7 @@ from hotlap_core.settings import RewardName
 
 _TOP_SPEED_REWARD = 0.1
 _REACHING_TOP_SPEED_REWARD = 2.0
+_MOST_STEPS_OFF_CENTRE = 4.0
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Step:
     speed_gain: int
     distance: float
     """Gained along the centre line; negative when driving backwards."""
+    off_centre: float
+    """The distance to the centre line."""
     lost_power: bool
     wrong_way: bool
     destroyed: bool
@@ -46,7 +49,10 @@ def lap_time_reward(step: Step, rules: Rules) -> float:
     # Bounded, because a game may change its lap and its checkpoint on different frames.
     pace = max(-2.0, min(2.0, step.distance / top_distance))
     gain = _REACHING_TOP_SPEED_REWARD * step.speed_gain / rules.top_speed
-    return _TOP_SPEED_REWARD * pace + gain - rules.mishap_penalty * step.mishap
+    straying = rules.off_centre_penalty * min(
+        _MOST_STEPS_OFF_CENTRE, step.off_centre / top_distance
+    )
+    return _TOP_SPEED_REWARD * pace + gain - straying - rules.mishap_penalty * step.mishap
 
 
 REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {

@@ -63,6 +63,15 @@ def test_under_the_qualifying_recipe_only_a_wreck_is_terminal(change, training, 
     assert Referee(rules, LINE, "lap-time", CALM, training).judge(CALM | change) == expected
 
 
+@pytest.mark.parametrize(("y", "reward"), [(0, 0.1), (20, 0.08), (-80, 0.02), (900, -0.06)])
+def test_the_touring_recipe_charges_for_leaving_the_centre_line(y, reward):
+    rules = RULES.model_copy(
+        update=choose_settings({"recipe": "touring"}).model_dump(include={"off_centre_penalty"})
+    )
+    judge = Referee(rules, LINE, "lap-time", CALM, True).judge
+    assert judge(CALM | {"x": 40, "y": y})[0] == pytest.approx(reward)
+
+
 def test_speed_that_is_lost_and_regained_earns_nothing():
     judge = referee("lap-time").judge
     rewards = [judge(CALM | {"speed": speed})[0] for speed in (220, 860, 1500)]

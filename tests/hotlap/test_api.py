@@ -32,8 +32,7 @@ async def as_in_a_notebook(**how):
     run = hotlap.train(steps=240, warmup_steps=200, evaluation_share=0, **how).run
     assert len(hotlap.evaluate(run, episodes=1)) == 1
     assert hotlap.load_policy(run).architecture.actions == 5
-    for was, now in zip(before, state()):
-        assert was == now, (was.items() ^ now.items() if isinstance(was, dict) else (was, now))
+    assert before == state(), [was == now for was, now in zip(before, state())]
 """
 
 

@@ -104,7 +104,7 @@ def test_when_the_menu_script_fails_play_begins_at_power_on_and_its_start_works(
     with served("play", game, cwd=tmp_path) as address:
         page.goto(address)
         expect(page.locator("#notice")).to_contain_text("The menu script did not reach meadow")
-        for key, pause_seconds in (("", 0.5), ("Enter", 0.5), ("Enter", 7)):
+        for key, pause_seconds in (("", 0.5), ("Enter", 0.5), ("Enter", 0.5), ("x", 5)):
             if key:
                 page.keyboard.press(key)
             until = seconds(page, "Since power-on") + pause_seconds
