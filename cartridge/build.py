@@ -21,7 +21,7 @@ CHECKPOINT_SPACING_PIXELS = 48
 GRID_PIXELS_BEFORE_LINE = 24
 HEADINGS = 192
 # The camera: where parallel lines would meet, where the car stands, and its height in map pixels.
-VANISHING_ROW, CAR_ROW, CAMERA_HEIGHT = 34, 192, 58
+VANISHING_ROW, CAMERA_HEIGHT = 34, 58
 
 
 def _words(values: ArrayLike, size_bytes: int = 0) -> bytes:

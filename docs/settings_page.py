@@ -42,7 +42,9 @@ def render():
         kinds = {}
         for kind, layer in by_kind.items():
             kinds.setdefault(_listed(layer), []).append(kind)
-        lines += [f"| `{name}` | {', '.join(each)} | {text} |" for text, each in kinds.items() if text]
+        lines += [
+            f"| `{name}` | {', '.join(each)} | {text} |" for text, each in kinds.items() if text
+        ]
     return _OPENING + "\n".join(lines) + "\n"
 
 

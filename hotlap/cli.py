@@ -10,7 +10,7 @@ from pydantic import ValidationError as SettingsError
 
 from hotlap import api
 from hotlap.cluster.cli import app as cluster_app
-from hotlap.flags import Switch, given, train_flags
+from hotlap.flags import NO_EMULATOR_FLAGS, EmulatorFlags, Switch, given, train_flags
 from hotlap.studies.cli import compare, sweep
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.settings import Settings
@@ -54,9 +54,7 @@ def resume(
     replay_capacity: int | None = None,
     learning_rate: float | None = None,
     device: str | None = None,
-    emulator: str | None = None,
-    bizhawk: Path | None = None,
-    rom: Path | None = None,
+    machine: EmulatorFlags = NO_EMULATOR_FLAGS,
 ) -> None:
     """Continue a run from its newest checkpoint.
 
@@ -70,13 +68,10 @@ def resume(
         replay_capacity: Another size of replay. A smaller one keeps the newest steps.
         learning_rate: Another step size.
         device: Another device for the learner.
-        emulator: Another emulator.
-        bizhawk: The folder that holds EmuHawk.exe.
-        rom: The ROM, if it has moved.
     """
     changes = given(steps=steps, minutes=minutes, actors=actors, serial=serial, ray=ray)
     changes |= given(replay_capacity=replay_capacity, learning_rate=learning_rate, device=device)
-    api.resume(run, **changes, **given(emulator=emulator, bizhawk=bizhawk, rom=rom))
+    api.resume(run, **changes, **given(**vars(machine)))
 
 
 @app.command(name="eval")
@@ -88,9 +83,7 @@ def evaluate(
     episodes: int = 30,
     checkpoint: str = "best",
     video: Path | None = None,
-    emulator: str | None = None,
-    bizhawk: Path | None = None,
-    rom: Path | None = None,
+    machine: EmulatorFlags = NO_EMULATOR_FLAGS,
     as_json: Annotated[Switch, Parameter(name="--json")] = False,
 ) -> None:
     """Play a run's policy greedily. Races start on the grid.
@@ -101,12 +94,9 @@ def evaluate(
         episodes: Episodes in all.
         checkpoint: best, latest, a snapshot such as step-900000, or the path of a weights file.
         video: Film the best episode to this .mp4 or .gif file.
-        emulator: Another emulator than the run's.
-        bizhawk: The folder that holds EmuHawk.exe.
-        rom: The ROM, if it has moved.
         as_json: Print every episode as JSON, in place of the table.
     """
-    settings = given(emulator=emulator, bizhawk=bizhawk, rom=rom)
+    settings = given(**vars(machine))
     played = api.evaluate(
         run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
     )
@@ -136,9 +126,7 @@ def watch(
     *,
     track: str | None = None,
     port: int = 0,
-    emulator: str | None = None,
-    bizhawk: Path | None = None,
-    rom: Path | None = None,
+    machine: EmulatorFlags = NO_EMULATOR_FLAGS,
 ) -> None:
     """Watch a run's newest policy in a browser, during training or after.
 
@@ -146,13 +134,10 @@ def watch(
         run: The run folder.
         track: One track. The default is the training tracks in turn.
         port: The page's port on loopback. 0 is any free one.
-        emulator: Another emulator than the run's.
-        bizhawk: The folder that holds EmuHawk.exe.
-        rom: The ROM, if it has moved.
     """
     from hotlap.viewing import watching
 
-    watching.watch(run, track, port, given(emulator=emulator, bizhawk=bizhawk, rom=rom))
+    watching.watch(run, track, port, given(**vars(machine)))
 
 
 @app.command
@@ -164,9 +149,7 @@ def play(
     power_on: Switch = False,
     run: Path | None = None,
     port: int = 0,
-    emulator: str | None = None,
-    bizhawk: Path | None = None,
-    rom: Path | None = None,
+    machine: EmulatorFlags = NO_EMULATOR_FLAGS,
     any_rom: Switch = False,
     start: Annotated[list[Path] | None, Parameter(negative=())] = None,
 ) -> None:
@@ -178,15 +161,12 @@ def play(
         power_on: Begin at power-on, and go through the menus yourself.
         run: The run whose game and times to take. The default is the game's newest in ./runs.
         port: The page's port on loopback. 0 is any free one.
-        emulator: snes9x or bizhawk.
-        bizhawk: The folder that holds EmuHawk.exe.
-        rom: The game's ROM.
         any_rom: Accept a ROM whose hash is not the game file's.
         start: A saved start to race from.
     """
     from hotlap.viewing import driving
 
-    flags = given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
+    flags = given(game=game, **vars(machine), start=start)
     driving.play(flags | given(any_rom=any_rom or None), run, track, power_on, port)
 
 
@@ -195,9 +175,7 @@ def check(
     game: str | None = None,
     /,
     *,
-    emulator: str | None = None,
-    bizhawk: Path | None = None,
-    rom: Path | None = None,
+    machine: EmulatorFlags = NO_EMULATOR_FLAGS,
     any_rom: Switch = False,
     start: Annotated[list[Path] | None, Parameter(negative=())] = None,
     sheet: Path | None = None,
@@ -207,9 +185,6 @@ def check(
 
     Args:
         game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
-        emulator: snes9x or bizhawk.
-        bizhawk: The folder that holds EmuHawk.exe.
-        rom: The game's ROM.
         any_rom: Accept a ROM whose hash is not the game file's.
         start: A saved start or save state to check in place of the game's training tracks.
         sheet: Where to write the picture of what the agent sees. The default is check-GAME.png.
@@ -219,7 +194,7 @@ def check(
     from hotlap import check_command
     from hotlap.choosing import choose_settings
 
-    flags = given(game=game, emulator=emulator, bizhawk=bizhawk, rom=rom, start=start)
+    flags = given(game=game, **vars(machine), start=start)
     settings = choose_settings(flags | {"any_rom": any_rom})
     if not is_racing(settings.game):
         if watch or sheet:

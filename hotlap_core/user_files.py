@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from hotlap_core.errors import UserError, unknown
+from hotlap_core.records import NAME_PATTERN, NAME_RULE
 from hotlap_core.spelling import expanded
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -15,7 +16,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -24,6 +25,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         # The usual cause of these two is a Windows path between double quotes.
         escapes = "Unescaped '\\'" in str(error) or "Invalid hex value" in str(error)
         fix = " Put a path with backslashes in single quotes." if escapes else ""
+        fix += " It has a no-break space, as pasted text often does." * ("\xa0" in text)
         raise UserError(f"{path} is not valid TOML: {error}.{fix}") from None
 
 
@@ -68,6 +70,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         known = _keys_beside(model, place)
         return f"{table[:-1] + ': ' if table else ''}{unknown('key', str(place[-1]), known)}"
     cause = fault["msg"].removeprefix("Value error, ")
+    if fault.get("ctx", {}).get("pattern") == NAME_PATTERN:
+        cause = NAME_RULE
     if not cause.endswith((".", "?")):
         cause += "." if isinstance(fault["input"], dict) else f" (got {fault['input']!r})."
     return f"{key + ': ' if key else ''}{cause}"

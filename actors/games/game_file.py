@@ -24,6 +24,7 @@ MOST_PRESS_FRAMES = 36_000
 Frames = Annotated[int, Field(ge=1, le=MOST_PRESS_FRAMES), WHOLE_NUMBER]
 Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], ONE_OR_MANY]
 Expected = dict[str, int | bool]
+_TrackWord = Literal["track"]
 _MOST_ROUTES = 64
 
 
@@ -41,7 +42,7 @@ class Press(Record):
 
     buttons: Buttons = ()
     frames: Frames | None = None
-    until: Expected | Literal["track"] | None = None
+    until: Annotated[Expected | _TrackWord | None, any_case("word", _TrackWord)] = None
     """Tap the buttons until the variables have these values, or those of the track's `select`."""
     timeout_frames: Frames = 1_200
     taps: Annotated[tuple[Annotated[int, Field(ge=0, le=100)], ...], Field(min_length=1)] = (1,)

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from hotlap_core.errors import UserError
 from hotlap_core.keys import new_secret
 from hotlap_core.records import Record
+from hotlap_core.spelling import expanded
 
 HOME_VARIABLE = "HOTLAP_HOME"
 _LOCK_SECONDS = 5.0
@@ -77,7 +78,7 @@ class State:
         usual = Path(
             os.getenv("XDG_STATE_HOME") or "~/.local/state", "hotlap", socket.gethostname()
         )
-        self.folder = Path(os.getenv(HOME_VARIABLE) or usual).expanduser().absolute()
+        self.folder = expanded(os.getenv(HOME_VARIABLE) or usual).absolute()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.log = self.folder / "supervisor.log"
 

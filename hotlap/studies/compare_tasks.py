@@ -97,13 +97,13 @@ def _carry_out(order: CompareOrder) -> None:
     # A process for each trial gives its memory back. Retries are placed below, on a live node.
     task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(trial_task)
     waiting, slots = list(order.trials), Counter(order.slots)
-    begun = {each.folder for each in waiting if Checkpoints(each.folder).newest}
+    # Only the head can read the checkpoint of a trial that has begun, or its first weights.
+    for_head = {t.folder for t in waiting if t.settings.weights or Checkpoints(t.folder).newest}
     running: dict[Any, tuple[Trial, str]] = {}
     deaths: Counter[Path] = Counter()
     while waiting or running:
         for node in (slots - Counter(node for _, node in running.values())).elements():
-            # Only the head can read the checkpoint of a trial that has begun.
-            trial = next((t for t in waiting if node == HEAD or t.folder not in begun), None)
+            trial = next((t for t in waiting if node == HEAD or t.folder not in for_head), None)
             if trial:
                 waiting.remove(trial)
                 running[_submit(task, trial, node)] = trial, node
@@ -125,7 +125,7 @@ def _carry_out(order: CompareOrder) -> None:
                 write_atomically(trial.folder / FAILURE_FILE, answer)
             else:  # the fault may be that machine's, so the head has the last word
                 print(f"{trial.folder} failed on a worker. {answer}", flush=True)
-                begun.add(trial.folder)
+                for_head.add(trial.folder)
                 waiting.append(trial)
         for node in slots.keys() - _live_nodes():
             del slots[node]

@@ -1,12 +1,12 @@
 """`hotlap play`: the keyboard at the wheel, and a way to save where it has got to."""
 
 import contextlib
-import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
+from pydantic import TypeAdapter, ValidationError
 
 from actors.emulators.base import Button, Emulator
 from actors.games import start_files
@@ -27,7 +27,7 @@ from hotlap.viewing.scenes import FRAMES_PER_SECOND, Caption, Order, Scene, cloc
 from hotlap.viewing.server import serve
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
-from hotlap_core.records import NAME_PATTERN
+from hotlap_core.records import NAME_RULE, Name
 from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 
@@ -89,8 +89,10 @@ class Driving:
             self._notice = notice
 
     def _save(self, name: str) -> str:
-        if not (re.fullmatch(NAME_PATTERN, name) and len(name) <= 60):
-            raise UserError("Name it with up to 60 letters, digits, spaces and hyphens.")
+        try:
+            TypeAdapter(Name).validate_python(name)
+        except ValidationError:
+            raise UserError(f"{NAME_RULE}.") from None
         if not self._can_save:
             raise UserError("This track begins from a save state, so buttons cannot reach it.")
         if self._recorder.frames > start_files.MOST_FRAMES:
