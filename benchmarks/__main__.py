@@ -9,6 +9,7 @@ import re
 import sys
 import time
 from importlib.metadata import distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -35,7 +36,7 @@ _PEERS_PARTS = ("stable_baselines3", "torchrl", "torch")
 def _machine():
     facts = Path("/proc/cpuinfo")
     named = facts.exists() and re.search(r"model name\s*: (.*)", facts.read_text())
-    versions = [f"{name} {version(name)}" for name in ("torch", "numpy", "ray")]
+    versions = [f"{name} {version(name)}" for name in ("torch", "numpy", "ray") if find_spec(name)]
     peers = distributions(path=list(map(str, PEERS.glob("*"))))
     named_peers = (f"{each.name} {each.version}" for each in peers if each.name in _PEERS_PARTS)
     return (

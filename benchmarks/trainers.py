@@ -36,17 +36,23 @@ def _hotlap(game, recipe, steps, *flags, cores=None):
     }
 
 
+def _rates(results):
+    return [each["steps_per_second"] for each in results]
+
+
 def _rows(work, sides, targets):
     results = in_turn(sides, "steps_per_second")
-    ours = results.pop("Hotlap")
+    ours, plain = results.pop("Hotlap"), results.pop("float32", None)
     for name, theirs in results.items():
         for key in ("batch", "trunk", "state_values"):
             if theirs[0][key] != ours[0][key]:
                 sys.exit(f"Unequal work: {name}'s {key} is {theirs[0][key]}, not {ours[0][key]}.")
         if any(abs(each["updates"] / ours[0]["updates"] - 1) > _UPDATES_SLACK for each in theirs):
             sys.exit(f"Unequal work: {name} did not make {ours[0]['updates']} updates.")
-        rates = ([each["steps_per_second"] for each in side] for side in (ours, theirs))
-        yield Row(work, next(rates), f"{name}, {theirs[0]['how']}", next(rates), targets[name])
+        beside = f"{name}, {theirs[0]['how']}"
+        yield Row(work, _rates(ours), beside, _rates(theirs), targets[name])
+        if plain and name == "Stable-Baselines3":  # the peers have only float32
+            yield Row(f"{work}, in float32", _rates(plain), beside, _rates(theirs), None)
 
 
 def nature():
@@ -54,6 +60,7 @@ def nature():
     threads = sorted({min(cores, 2**power) for power in range(5)})
     sides = {
         "Hotlap": [partial(_hotlap, "racer", "nature", RACER_STEPS)],
+        "float32": [partial(_hotlap, "racer", "nature", RACER_STEPS, "--precision", "fp32")],
         "Stable-Baselines3": [
             partial(run_peer, "sb3_dqn", "racer", "nature", RACER_STEPS, each) for each in threads
         ],

@@ -58,14 +58,10 @@ def refuse_racing_settings(source: str, chosen: Layer) -> None:
             raise UserError(f"--{name.replace('_', '-')} is only for races. Drop it for {source}.")
 
 
-def _from_weights(settings: Settings) -> Layer:
-    """The network that the first weights need, and little enough chance for them to drive."""
-    if not settings.weights:
-        return {}
-    theirs, _ = read_first_weights(settings.weights)
+def _network_of(weights: Path) -> Layer:
+    theirs, _ = read_first_weights(weights)
     network = theirs.model_dump(exclude={"frame_shape", "actions"}, exclude_none=True)
-    epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
-    return network | {"distributional": bool(theirs.atoms), "epsilon_start": epsilon}
+    return network | {"distributional": bool(theirs.atoms)}
 
 
 def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
@@ -81,7 +77,12 @@ def choose_settings(flags: Layer, config: Path | None = None, endless: bool = Fa
     defaults = overlay(facts.defaults, {"steps": None} if endless else {})
     chosen |= {"game": source}
     settings = resolve(defaults, chosen, facts.kind)
-    return resolve(defaults, _from_weights(settings) | chosen, facts.kind)
+    if not settings.weights:
+        return settings
+    # Little enough chance for the weights to drive.
+    epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
+    defaults |= _network_of(settings.weights)
+    return resolve(defaults, {"epsilon_start": epsilon} | chosen, facts.kind)
 
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:

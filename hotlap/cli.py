@@ -54,6 +54,7 @@ def resume(
     replay_capacity: int | None = None,
     learning_rate: float | None = None,
     device: str | None = None,
+    cuda_graph: bool | None = None,
     machine: EmulatorFlags = NO_EMULATOR_FLAGS,
 ) -> None:
     """Continue a run from its newest checkpoint.
@@ -68,10 +69,11 @@ def resume(
         replay_capacity: Another size of replay. A smaller one keeps the newest steps.
         learning_rate: Another step size.
         device: Another device for the learner.
+        cuda_graph: Whether to replay a GPU's update as one graph.
     """
     changes = given(steps=steps, minutes=minutes, actors=actors, serial=serial, ray=ray)
     changes |= given(replay_capacity=replay_capacity, learning_rate=learning_rate, device=device)
-    api.resume(run, **changes, **given(**vars(machine)))
+    api.resume(run, **changes, **given(cuda_graph=cuda_graph, **vars(machine)))
 
 
 @app.command(name="eval")

@@ -25,7 +25,7 @@ from hotlap_core.weight_files import Arrays
 
 CHANGEABLE = {
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
-    "replay_capacity", "learning_rate",
+    "replay_capacity", "learning_rate", "cuda_graph",
 }  # fmt: skip
 _ATARI_VALUE_LIMIT = 10.0
 
@@ -73,7 +73,7 @@ def architecture_for(settings: Settings) -> Architecture:
     )
 
 
-def _first_weights(settings: Settings) -> tuple[Architecture, Arrays] | None:
+def fitting_weights(settings: Settings) -> tuple[Architecture, Arrays] | None:
     if not settings.weights:
         return None
     theirs, arrays = read_first_weights(settings.weights)
@@ -82,7 +82,7 @@ def _first_weights(settings: Settings) -> tuple[Architecture, Arrays] | None:
         if ours != getattr(theirs, name):
             raise UserError(
                 f"The network in {settings.weights} has {name} = {getattr(theirs, name)}, and this "
-                f"run's would have {ours}. Drop that setting or --weights."
+                f"run's would have {ours}. Change that setting or the recipe, or drop --weights."
             )
     return theirs, arrays
 
@@ -97,7 +97,7 @@ def begun(
     game = facts_of(settings)
     run_folder.refuse_used(run)
     fit = fit_here(settings, may_shrink=not capacity_was_chosen(settings, flags, config))
-    first_weights = _first_weights(settings)
+    first_weights = fitting_weights(settings)
     with run_folder.created(run, game.name, fit.settings) as folder:
         yield Job(folder, game, fit, Checkpoints(folder), began_at, first_weights)
 
@@ -123,7 +123,7 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
                 )
         fit = fit_here(settings, may_shrink=False)
         fit.notes.extend(filter(None, [damage]))
-        first_weights = None if manifest else _first_weights(settings)
+        first_weights = None if manifest else fitting_weights(settings)
         run_folder.write_settings(run, settings)
         yield Job(run, game, fit, checkpoints, began_at, first_weights)
 

@@ -39,6 +39,8 @@ def weights_file(run: Path, checkpoint: str) -> Path:
 
 def read_policy(path: Path, fix: str = _CHECKPOINT_FIX) -> tuple[Architecture, Arrays]:
     try:
+        if path.is_dir():
+            raise ValueError("it is a folder with no checkpoints")
         architecture, arrays = read_weights(path)
         if not weights_fit(arrays, architecture):
             raise ValueError("they do not fit their own architecture")
@@ -54,5 +56,5 @@ def load_policy(run: Path, checkpoint: str) -> Policy:
 
 def read_first_weights(source: Path) -> tuple[Architecture, Arrays]:
     """What the `weights` setting names: a run's best policy, or a file."""
-    path = weights_file(source, "best") if source.is_dir() else source
+    path = weights_file(source, "best") if (source / "checkpoints").is_dir() else source
     return read_policy(path, "--weights takes a run folder or a weights file.")

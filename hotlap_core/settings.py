@@ -185,5 +185,10 @@ class Settings(BaseModel):
             raise UserError("A serial run has one actor. Pass --no-serial, or --actors 1.")
         if self.epsilon_factor < 1 and self.epsilon_restart > self.epsilon_end:
             raise UserError("Only a linear decay restarts. Pass --epsilon-restart 0.")
+        if self.reward == "speed" and (self.mishap_penalty, self.off_centre_penalty) != (
+            None,
+            None,
+        ):
+            raise UserError("The penalties that this recipe or a flag sets need --reward lap-time.")
         if self.epsilon_end > self.epsilon_start:
             raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from PIL import Image
 
 from actors.games import gymnasium_ids
 from actors.games.banana import EPISODE_STEPS, SOLVED_SCORE, Banana
@@ -108,7 +109,19 @@ class GymnasiumGame(Playable):
             ) from None
         if not isinstance(picture, np.ndarray):
             raise UserError(f"{self.name} cannot be filmed: it draws no pictures.")
-        return picture
+        if (
+            picture.dtype != np.uint8
+            or picture.shape[2:] not in ((), (3,), (4,))
+            or picture.ndim < 2
+        ):
+            raise UserError(
+                f"{self.name} cannot be filmed: its pictures are not bytes of RGB or grey."
+            )
+        return (
+            picture
+            if picture.shape[2:] == (3,)
+            else np.array(Image.fromarray(picture).convert("RGB"))
+        )
 
     def close(self) -> None:
         self._game.close()

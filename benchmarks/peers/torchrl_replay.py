@@ -1,7 +1,8 @@
 """TorchRL's Ray replay buffer, prioritized, on the racer's frames: CAPACITY.
 
 Each figure is the best of two layouts, single frames drawn in slices or whole windows of five, and
-of one client thread or four. A window is the least that holds a state and the next.
+of one client thread or four. A window is the least that holds a state and the next. As in Hotlap,
+one call draws eight batches and another returns their priorities.
 """
 
 import json
@@ -24,7 +25,7 @@ from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
 
 _CHUNK, _BATCH, _WINDOW, _SECONDS = 32, 32, 5, 1.5
-_FILLING_ROWS = 500
+_FILLING_ROWS, _BATCHES_A_CALL = 500, 8
 
 
 def _rows(count, *frames):
@@ -57,7 +58,7 @@ def _measure(capacity, sampler, drawn_rows, *frames):
     buffer = RayReplayBuffer(
         storage=partial(LazyTensorStorage, capacity),
         sampler=partial(sampler, capacity, 0.5, 0.5),
-        batch_size=drawn_rows,
+        batch_size=(drawn_rows := drawn_rows * _BATCHES_A_CALL),
         remote_config={"num_cpus": 0},
     )
     filling, chunk = _rows(_FILLING_ROWS, *frames), _rows(_CHUNK, *frames)
@@ -66,10 +67,11 @@ def _measure(capacity, sampler, drawn_rows, *frames):
 
     def draw():
         batch, info = buffer.sample(return_info=True)
-        assert batch["frames"].numel() == _BATCH * _WINDOW * 58 * 84
+        assert batch["frames"].numel() == _BATCHES_A_CALL * _BATCH * _WINDOW * 58 * 84
         buffer.update_priority(info["index"], torch.rand(drawn_rows) + 0.01)
 
-    rates = _CHUNK * _calls_a_second(lambda: buffer.extend(chunk)), _calls_a_second(draw)
+    inserts = _CHUNK * _calls_a_second(lambda: buffer.extend(chunk))
+    rates = inserts, _BATCHES_A_CALL * _calls_a_second(draw)
     buffer.close()
     return rates
 

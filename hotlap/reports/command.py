@@ -17,12 +17,16 @@ _OVERLAY_FILE = Path("comparison.html")
 
 def _bring_showcase_up_to_date(run: Path) -> None:
     """The tables alone still make a report, of a run that is busy or whose ROM is elsewhere."""
+    if showcase.read_showcase(run):
+        return
+    cause = "It is training, and makes them itself."
     try:
-        if showcase.is_stale(run):
-            with locked(run):
-                showcase.record(run, read_settings(run), races_per_track=1)
+        with locked(run):
+            cause = ""
+            showcase.record(run, read_settings(run), races_per_track=1)
     except (UserError, OSError) as error:
-        print(f"No new video or maps of {run}: {error}", file=sys.stderr)
+        cause = cause if cause and isinstance(error, UserError) else str(error)
+        print(f"No new video or maps of {run}. {cause}", file=sys.stderr)
 
 
 def report(runs: Sequence[Path], output: Path | None) -> Path:

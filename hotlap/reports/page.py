@@ -14,11 +14,10 @@ from filelock import FileLock
 
 from actors.games.opening import game_for, is_racing
 from actors.greedy import races_in
-from hotlap.checkpoints import Checkpoints
 from hotlap.reports import charts
 from hotlap.reports.charts import Series
 from hotlap.reports.history import History, read_history
-from hotlap.reports.showcase import Showcase, read_showcase, video_path
+from hotlap.reports.showcase import Showcase, best_episodes, read_showcase, video_path
 from hotlap.run_folder import REPORT_FILE, Summary, read_settings, read_summary
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
@@ -51,7 +50,7 @@ class Run(NamedTuple):
     history: History
     showcase: Showcase | None
     episodes: Sequence[Episode]
-    """Greedy ones of the best policy: the showcase's, or else those that picked it."""
+    """Greedy ones of the best policy."""
     reference_frames: dict[str, int | None]
     folder: Path
 
@@ -63,8 +62,7 @@ def _read_run(folder: Path, name: str, colour: str) -> Run:
             references = {
                 k: track.reference_frames for k, track in game_for(settings).tracks.items()
             }
-    played = showcase or Checkpoints(folder).best
-    episodes, history = played.episodes if played else [], read_history(folder, racing)
+    episodes, history = best_episodes(folder, showcase), read_history(folder, racing)
     summary = read_summary(folder)
     return Run(name, colour, settings, summary, history, showcase, episodes, references, folder)
 
@@ -109,9 +107,10 @@ def _track(runs: Sequence[Run], track: str, steps: int) -> dict[str, Any]:
 
 def _video(run: Run) -> str | None:
     """In base64. A page of several runs would be too large with a video of each."""
-    path = run.showcase and video_path(run.folder, run.showcase)
-    if path and path.exists() and path.stat().st_size <= _MOST_VIDEO_BYTES:
-        return base64.b64encode(path.read_bytes()).decode()
+    if run.showcase and not run.showcase.no_video:
+        path = video_path(run.folder, run.showcase)
+        if path.exists() and path.stat().st_size <= _MOST_VIDEO_BYTES:
+            return base64.b64encode(path.read_bytes()).decode()
     return None
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hotlap.checkpoints import Checkpoints
 from hotlap.launch.child import Child, when_parent_is_gone
-from hotlap.run_folder import LOG_FILE, Summary, read_settings
+from hotlap.run_folder import LOG_FILE, REPORT_FILE, Summary, read_settings
 
 _NICENESS = 10
 # A run of days gains nothing from a page a minute, and its video makes each one megabytes.
@@ -43,10 +43,15 @@ def _refresh(run: Path) -> None:
     from hotlap.reports import showcase
     from hotlap.reports.page import write_report
 
-    write_report(run)
-    if Checkpoints(run).best and showcase.is_stale(run):
-        showcase.record(run, read_settings(run), races_per_track=1)
+    best, shown = Checkpoints(run).best, showcase.read_showcase(run)
+    # Filming at low priority can take a while, so a run's first page does not wait for it.
+    if shown or not best or not (run / REPORT_FILE).exists():
         write_report(run)
+    if best and not shown:
+        try:
+            showcase.record(run, read_settings(run), races_per_track=1)
+        finally:
+            write_report(run)
 
 
 if __name__ == "__main__":

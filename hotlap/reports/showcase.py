@@ -1,5 +1,7 @@
 """Greedy episodes of a run's best policy, kept with their film and lines for the report."""
 
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,11 +10,12 @@ from actors.games.opening import facts_of
 from actors.games.racing import RacingEnv
 from actors.greedy import rank
 from actors.policy import Policy
+from hotlap.checkpoints import Checkpoints
 from hotlap.evaluation import film_best, play, playing
 from hotlap.policies import read_policy, weights_file
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
-from hotlap_core.records import AnyEpisode, Race, Record
+from hotlap_core.records import AnyEpisode, Episode, Race, Record
 from hotlap_core.settings import Settings
 
 SHOWCASE_FILE = "showcase.json"
@@ -43,15 +46,18 @@ def video_path(run: Path, showcase: Showcase) -> Path:
 
 
 def read_showcase(run: Path) -> Showcase | None:
-    try:
-        return Showcase.model_validate_json((run / SHOWCASE_FILE).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return None  # it can always be played again
+    """None unless it is of the policy that is the best now. It can always be played again."""
+    with contextlib.suppress(FileNotFoundError, ValidationError, UserError):
+        showcase = Showcase.model_validate_json((run / SHOWCASE_FILE).read_bytes())
+        if showcase.weights_file == weights_file(run, "best").name:
+            return showcase
+    return None
 
 
-def is_stale(run: Path) -> bool:
-    showcase = read_showcase(run)
-    return not showcase or showcase.weights_file != weights_file(run, "best").name
+def best_episodes(run: Path, showcase: Showcase | None) -> Sequence[Episode]:
+    """The showcase's, or else those that picked the best policy."""
+    played = showcase or Checkpoints(run).best
+    return played.episodes if played else []
 
 
 def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRACK) -> Showcase:
@@ -60,7 +66,11 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
     policy = Policy(*read_policy(path))
     game.refuse_misfit(policy.architecture)
     showcase = Showcase(weights_file=path.name, episodes=[], lines={})
-    with playing(settings, filmed=True) as environment:
+    with contextlib.ExitStack() as stack:
+        try:
+            environment = stack.enter_context(playing(settings, filmed=True))
+        except UserError as error:  # a Gymnasium game need not take a render mode
+            environment, showcase.no_video = stack.enter_context(playing(settings)), str(error)
         count = races_per_track * len(game.training_tracks) or len(environment.evaluation_round)
         for episode in play(environment, policy, count):
             showcase.episodes.append(episode)
@@ -74,7 +84,8 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
                         trail=environment.trail,
                     )
         try:
-            film_best(environment, policy, showcase.episodes, video_path(run, showcase))
+            if not showcase.no_video:
+                film_best(environment, policy, showcase.episodes, video_path(run, showcase))
         except UserError as error:
             showcase.no_video = str(error)
     write_atomically(run / SHOWCASE_FILE, showcase.model_dump_json())

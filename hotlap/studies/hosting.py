@@ -40,6 +40,8 @@ def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
         raise UserError(f"--jobs must be from 1 to {MOST_ACTORS}.")
     sizes = [machine.serial_bytes(each, jobs.architecture_for(each)) for each in every]
     jobs.refuse_private_game(every[0])
+    for each in every:
+        jobs.fitting_weights(each)
     for note in jobs.fit_here(every[sizes.index(max(sizes))], may_shrink=False).notes:
         say(note)
     return wanted or max(1, min(machine.usable_cores(), machine.available_bytes() // max(sizes)))

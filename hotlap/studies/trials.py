@@ -15,7 +15,7 @@ from hotlap_core.records import AnyEpisode, Record
 from hotlap_core.settings import LEAST_CAPACITY, Settings
 from hotlap_core.user_files import validated
 
-_OF_THE_MACHINE = {"device", "bizhawk", "rom"}
+_OF_THE_MACHINE = {"device", "cuda_graph", "bizhawk", "rom"}
 _RACES_PER_TRACK = 5
 _EPISODES = 30
 

@@ -17,11 +17,10 @@ from actors.games.opening import emulator_opener, game_for, is_racing
 from actors.games.start_files import Recorder, StartFile
 from actors.games.starts import Starts
 from actors.greedy import races_in
-from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import choose_settings
 from hotlap.evaluation import match_track
 from hotlap.progress import say
-from hotlap.reports.showcase import read_showcase
+from hotlap.reports.showcase import best_episodes, read_showcase
 from hotlap.run_folder import newest_run, read_settings
 from hotlap.viewing.scenes import FRAMES_PER_SECOND, Caption, Order, Scene, clock
 from hotlap.viewing.server import serve
@@ -38,8 +37,8 @@ _IDLE_SECONDS = 0.05
 
 def _agents_frames(run: Path | None) -> dict[str, int]:
     """Its best time on each track."""
-    played = run and (read_showcase(run) or Checkpoints(run).best)
-    timed = [(race.race_frames, race.track) for race in races_in(played.episodes if played else [])]
+    races = races_in(best_episodes(run, read_showcase(run))) if run else []
+    timed = [(race.race_frames, race.track) for race in races]
     return {track: frames for frames, track in sorted(filter(all, timed), reverse=True) if frames}
 
 

@@ -60,10 +60,12 @@ class _Stage:
         self._orders: list[Order] = []
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
-        secret, _, name = request.path[1:].partition("/")
+        secret, slash, name = request.path[1:].partition("/")
         known = hmac.compare_digest(secret.encode(errors="replace"), self.secret.encode())
         if not known or request.host.rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
             return web.Response(status=403, text="Open the whole address that Hotlap printed.")
+        if not slash:
+            return web.Response(status=302, headers={"Location": f"/{secret}/"})
         if name == "socket" and request.headers.get("Origin") == f"http://{request.host}":
             return await self._listen(request)
         if name not in _FILES:

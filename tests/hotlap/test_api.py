@@ -104,6 +104,9 @@ def test_a_run_of_another_game_begins_with_a_runs_weights_and_their_network(stor
     ("chosen", "message"),
     [
         ({"network": "nature"}, "has network = small, and this run's would have nature"),
+        ({"recipe": "nature"}, "would have nature"),
+        ({"recipe": "rainbow"}, "has noisy = False"),
+        ({"weights": STORED}, "a folder with no checkpoints"),
         ({"drop_actions": "left"}, "other actions"),
         ({"weights": STORED / "format-1/banana"}, "another view"),
     ],

@@ -44,6 +44,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("train nowhere:Game-v0", "Cannot import 'nowhere'"),
         ("train banana --rom a.sfc", "--rom is only for races"),
         ("train banana --recipe touring", "only for races"),
+        ("train --recipe touring --reward speed", "need --reward lap-time"),
         ("compare banana --minutes 3", "equal steps"),
         ("sweep banana", "Say what to search"),
         ("resume nowhere", "not a run folder"),

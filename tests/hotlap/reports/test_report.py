@@ -1,5 +1,6 @@
 import shutil
 
+import gymnasium
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -48,6 +49,42 @@ def test_a_run_that_is_busy_or_has_lost_its_game_still_gets_its_curves(stored_ru
     settings.write_text(settings.read_text().replace('"racer"', '"/gone/game.toml"'))
     assert "Finish rate by track" in hotlap.report(stored_run).read_text()
     assert capsys.readouterr().err.count("No new video or maps") == 2
+
+
+def test_an_older_policys_video_is_not_shown_as_the_best(tmp_path):
+    run = shutil.copytree(STORED / "format-1/banana", tmp_path / "run")
+    assert "<video" in hotlap.report(run).read_text()
+    hotlap.resume(run, steps=800)
+    assert "<video" not in (run / "report.html").read_text()
+
+
+class Blind(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own)
+
+    def __init__(self):
+        """It takes no render mode."""
+
+    def reset(self, **_):
+        return 0, {}
+
+    def step(self, action):
+        return 0, action, True, False, {}
+
+
+class Grey(Blind):
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def render(self):
+        return np.zeros((31, 45), np.uint8)
+
+
+@pytest.mark.parametrize(("game", "text"), [(Blind, "There is no video"), (Grey, "<video")])
+def test_a_game_that_draws_badly_still_gets_its_report(tmp_path, game, text):
+    gymnasium.register(name := f"Report{game.__name__}-v0", game)
+    hotlap.train(name, run=tmp_path, steps=10, serial=True)
+    assert text in (tmp_path / "report.html").read_text()
 
 
 def test_the_page_is_written_while_the_run_trains(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import hotlap
 from actors.games import driver
 from actors.games.opening import emulator_opener, game_for
+from hotlap.policies import weights_file
 from hotlap.reports import showcase
 from hotlap.viewing.driving import Driving
 from hotlap.viewing.scenes import Order, clock
@@ -19,16 +20,18 @@ def at_the_wheel(run=None):
     return Driving(Settings(), game, emulator_opener(Settings(), game)(), run, "meadow")
 
 
-def test_your_time_is_counted_as_the_agents_is_and_shown_beside_it(racer, tmp_path):
+def test_your_time_is_counted_as_the_agents_is_and_shown_beside_it(racer, stored_run):
     races = [make_episode(3600), make_episode(3000), make_episode(None)]
-    stored = showcase.Showcase(weights_file="", episodes=races, lines={})
-    (tmp_path / showcase.SHOWCASE_FILE).write_text(stored.model_dump_json())
+    stored = showcase.Showcase(
+        weights_file=weights_file(stored_run, "best").name, episodes=races, lines={}
+    )
+    (stored_run / showcase.SHOWCASE_FILE).write_text(stored.model_dump_json())
     game, buttons, (_, info) = racer.game, [], racer.reset(options={"track": "meadow"})
     while "race" not in info:
         name = driver.choose_action(game, game.tracks["meadow"].driver, racer.line, racer.values)
         *_, info = racer.step(racer.action_names.index(name))
         buttons += [game.actions[name]] * game.rules.frames_per_step
-    scenes = (driving := at_the_wheel(tmp_path)).scenes()
+    scenes = (driving := at_the_wheel(stored_run)).scenes()
     for held in buttons:
         driving.obey(Order(buttons=held))
         caption = next(scenes).caption

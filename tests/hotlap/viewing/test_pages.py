@@ -133,6 +133,7 @@ def test_only_the_page_itself_can_drive(tmp_path):
 
         assert answer(socket, Origin=own, **upgrade).status == 101
         assert "frame-ancestors 'none'" in answer(url.path).headers["Content-Security-Policy"]
+        assert answer(url.path[:-1]).headers["Location"] == url.path
         renamed = f"other.example:{url.port}"
         refused = [
             answer("/"),
