@@ -15,7 +15,16 @@ import numpy as np
 import stable_retro
 from numpy.typing import NDArray
 
-from actors.emulators.base import WORK_RAM_ON_BUS, Button, Picture, Values, Variable, native_size
+from actors.emulators.base import (
+    SCREEN_ROWS,
+    WORK_RAM_ON_BUS,
+    Button,
+    Picture,
+    Values,
+    Variable,
+    native_size,
+)
+from actors.emulators.snes9x_layers import Layers
 from hotlap_core.errors import UserError
 
 _LARGEST_STATE_BYTES = 2**23
@@ -40,6 +49,14 @@ class _Core:
         self.machine.configure_data(self._data)
         self.read: Any = self._data.memory.extract
         self.power_on: bytes = self.machine.get_state()
+        self._layers, self._frames_per_picture = Layers(), 1
+
+    def run(self, frames: int) -> Picture:
+        for left in range(frames, 0, -1):
+            self._layers.run_frame(self.machine, drawn=left <= self._frames_per_picture)
+        picture = self.machine.get_screen()
+        self._frames_per_picture = len(picture) // SCREEN_ROWS  # two, if it is interlaced
+        return native_size(picture)
 
 
 class Snes9x:
@@ -74,9 +91,7 @@ class Snes9x:
         with self._turn:
             core = self._take_core()
             core.machine.set_button_mask(_mask(frozenset(buttons)), 0)
-            for _ in range(frames):
-                core.machine.step()
-            return native_size(core.machine.get_screen()), {
+            return core.run(frames), {
                 name: variable.value(core.read(address, layout))
                 for name, variable, address, layout in self._variables
             }

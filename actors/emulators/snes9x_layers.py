@@ -1,0 +1,51 @@
+"""Switches snes9x's drawing off for frames that nobody sees, which saves a seventh of a step.
+
+The game cannot tell. stable-retro has no call for the core's options, so libretro's questions about
+them are answered here.
+"""
+
+from typing import Any
+
+import cffi
+import stable_retro
+
+_GET_VARIABLE, _GET_VARIABLE_UPDATE = 15, 17
+_FFI = cffi.FFI()
+_FFI.cdef("void retro_set_environment(bool (*)(unsigned, void *));")
+_KEY_AND_VALUE, _FLAG = _FFI.typeof("char **"), _FFI.typeof("bool *")
+_DISABLED = _FFI.new("char[]", b"disabled")
+
+
+class Layers:
+    """Of the core that has just loaded a game."""
+
+    def __init__(self) -> None:
+        self._drawn = self._core_knows = True
+        self._interruption: BaseException | None = None
+        self._callback = _FFI.callback("bool(unsigned, void *)", self._answer, False, self._keep)
+        library: Any = _FFI.dlopen(stable_retro.get_core_path("Snes"))
+        library.retro_set_environment(self._callback)
+        _FFI.dlclose(library)  # stable-retro resets the core by unloading it
+
+    def _answer(self, question: int, data: Any) -> bool:
+        if question == _GET_VARIABLE and not self._drawn:
+            variable = _FFI.cast(_KEY_AND_VALUE, data)
+            if _FFI.string(variable[0]).startswith(b"snes9x_layer_"):
+                variable[1] = _DISABLED
+                return True
+        if question == _GET_VARIABLE_UPDATE and not self._core_knows:
+            self._core_knows = _FFI.cast(_FLAG, data)[0] = True
+            return True
+        return False
+
+    def _keep(self, _kind: object, error: BaseException, _traceback: object) -> None:
+        """Ctrl-C can strike inside the callback, and cannot pass through the core."""
+        self._interruption, self._core_knows = error, False
+
+    def run_frame(self, machine: Any, drawn: bool) -> None:
+        if drawn != self._drawn:
+            self._core_knows, self._drawn = False, drawn
+        machine.step()
+        if error := self._interruption:
+            self._interruption = None
+            raise error
