@@ -39,7 +39,7 @@ TRIALS = [
     {"n_step": 5, "adam_epsilon": 1e-6, "epsilon_decay": 2500},
 ]
 """Changes to Hotlap's defaults, which `tune` tries on each side."""
-CHOSEN = {"Hotlap": TRIALS[0], PEER: TRIALS[0]}
+CHOSEN = {"Hotlap": TRIALS[2], PEER: TRIALS[1]}
 """What `tune` found best."""
 TUNING_SEED, SEEDS = 100, (31, 32, 33)
 _SNAPSHOT_SECONDS, _MOST_SECONDS = 5.0, 600.0
