@@ -80,6 +80,7 @@ def test_a_sweep_that_draws_the_same_values_twice_plays_them_once(tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(1500)
 def test_a_comparison_uses_the_clusters_workers_and_outlasts_one(switch, tmp_path):
     head, worker, folder = switch.add_host("gpu"), switch.add_host("attic"), tmp_path / "study"
     up = ["--listen", head.address, "--run", tmp_path / "run", "--no-monitoring", "--actors", 1]
