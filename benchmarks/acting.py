@@ -5,7 +5,6 @@ a real replay service, and takes new weights as often as in training.
 """
 
 import contextlib
-import os
 import time
 
 from threadpoolctl import threadpool_limits
@@ -15,7 +14,7 @@ from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.emulators.snes9x import Snes9x
 from actors.games.opening import open_race
 from benchmarks.bridge import bare_loops
-from benchmarks.measuring import Row
+from benchmarks.measuring import BIZHAWK, Row
 from benchmarks.synthetic import replay_service
 from hotlap_core.broadcast import Broadcast
 from hotlap_core.messages import Weights
@@ -51,7 +50,7 @@ def _row(emulator, open_bare):
     with (
         threadpool_limits(1),
         open_bare() as bare,
-        replay_service(emulator=emulator, **_PLAYING) as (plan, _),
+        replay_service(emulator=emulator, bizhawk=BIZHAWK, **_PLAYING) as (plan, _),
         contextlib.closing(Actor(plan, "actor-1")) as actor,
     ):
         broadcast, arrays = Broadcast(plan.endpoints.weights), QNetwork(plan.architecture).arrays()
@@ -76,7 +75,7 @@ def _row(emulator, open_bare):
 
 def actor():
     yield _row("snes9x", _bare_snes9x)
-    if os.getenv(FOLDER_VARIABLE):
+    if BIZHAWK:
         yield _row("bizhawk", _bare_bizhawk)
     else:
         yield f"BizHawk was not measured, since {FOLDER_VARIABLE} is not set."

@@ -16,6 +16,7 @@ from actors.emulators.bizhawk import BizHawk, decode_picture, launched
 from actors.emulators.bizhawk_install import find_install
 from actors.games.game_file import load_game
 from actors.games.roms import read_rom
+from benchmarks.measuring import BIZHAWK
 
 STEPS = 50
 TURNS = 40
@@ -25,7 +26,7 @@ TURNS = 40
 def bare_loops():
     """The bare loop and the free-running one. Each takes a number of steps."""
     script, rom = Path(__file__).with_name("bare_loop.lua"), read_rom(load_game("racer"))
-    with launched(find_install(None), rom, script) as (link, *_):
+    with launched(find_install(BIZHAWK), rom, script) as (link, *_):
 
         def bare(steps):
             link.allow(120)
@@ -43,7 +44,7 @@ def bare_loops():
 
 
 def main():
-    install, game = find_install(None), load_game("racer")
+    install, game = find_install(BIZHAWK), load_game("racer")
     with (
         bare_loops() as others,
         contextlib.closing(BizHawk(install, read_rom(game), game.variables)) as emulator,

@@ -9,12 +9,15 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES, private_ray_environment
 from hotlap_core.keys import new_secret
 from hotlap_core.scratch import scratch_folder
 
 CHECKOUT = Path(__file__).parent.parent
 PEERS = CHECKOUT / ".venv-peers"
+BIZHAWK = Path(folder) if (folder := os.environ.pop(FOLDER_VARIABLE, "")) else None
+"""Taken out of the environment, where it would make BizHawk the emulator of every row."""
 ROUNDS = 3
 _MOST_SECONDS = 1800
 
