@@ -53,10 +53,16 @@ class _Core:
 
     def run(self, frames: int) -> Picture:
         for left in range(frames, 0, -1):
-            self._layers.run_frame(self.machine, drawn=left <= self._frames_per_picture)
+            self._layers.choose(drawn=left <= self._frames_per_picture)
+            self.machine.step()
+            self._layers.raise_interruption()
         picture = self.machine.get_screen()
         self._frames_per_picture = len(picture) // SCREEN_ROWS  # two, if it is interlaced
         return native_size(picture)
+
+    def unload(self) -> None:
+        """Makes way for another core, even while a traceback holds this one."""
+        del self.machine
 
 
 class Snes9x:
@@ -80,8 +86,10 @@ class Snes9x:
             return Snes9x._core
         if Snes9x._core and owner:
             owner._parked_state = Snes9x._core.machine.get_state()
-        if not Snes9x._core or Snes9x._core.rom != self._rom:
-            Snes9x._core = None  # the old core must be gone before the new one is made
+        if Snes9x._core and Snes9x._core.rom != self._rom:
+            Snes9x._core.unload()
+            Snes9x._core = None
+        if not Snes9x._core:
             Snes9x._core = _Core(self._rom)
         Snes9x._core.machine.set_state(self._parked_state or Snes9x._core.power_on)
         Snes9x._owner = weakref.ref(self)

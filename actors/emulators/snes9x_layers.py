@@ -42,10 +42,12 @@ class Layers:
         """Ctrl-C can strike inside the callback, and cannot pass through the core."""
         self._interruption, self._core_knows = error, False
 
-    def run_frame(self, machine: Any, drawn: bool) -> None:
+    def choose(self, drawn: bool) -> None:
+        """For the frames that follow."""
         if drawn != self._drawn:
             self._core_knows, self._drawn = False, drawn
-        machine.step()
+
+    def raise_interruption(self) -> None:
         if error := self._interruption:
             self._interruption = None
             raise error
