@@ -45,12 +45,6 @@ class EmulatorLost(RunError):
     """The emulator died, hung or failed. It can only be closed now."""
 
 
-def native_size(picture: Picture) -> Picture:
-    """The console's high-resolution modes double a picture's width or height."""
-    rows, columns, _ = picture.shape
-    return picture[:: rows // SCREEN_ROWS, :: columns // SCREEN_COLUMNS][:SCREEN_ROWS]
-
-
 class Variable(Record):
     """A little-endian number at an offset into work RAM."""
 

@@ -18,7 +18,15 @@ import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 import emulator_lua
-from actors.emulators.base import Button, EmulatorLost, Picture, Values, Variable, native_size
+from actors.emulators.base import (
+    SCREEN_COLUMNS,
+    SCREEN_ROWS,
+    Button,
+    EmulatorLost,
+    Picture,
+    Values,
+    Variable,
+)
 from actors.emulators.bizhawk_install import Install, missing_packages
 from actors.emulators.comm_link import CommLink
 from actors.emulators.xvfb import virtual_display
@@ -71,6 +79,12 @@ def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommL
             raise EmulatorLost(_with_clues(error, install, log_path)) from None
 
 
+def _native_size(picture: Picture) -> Picture:
+    """High-resolution modes double the width or height. The main screen is in the odd columns."""
+    down, across = picture.shape[0] // SCREEN_ROWS, picture.shape[1] // SCREEN_COLUMNS
+    return picture[::down, across - 1 :: across][:SCREEN_ROWS]
+
+
 def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
     lines = log.read_text(errors="replace").splitlines()
     # Stack frames and the sound library's complaints say nothing of the cause.
@@ -85,7 +99,7 @@ def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
 def decode_picture(png: bytes) -> Picture:
     try:
         image = PngImageFile(io.BytesIO(png))
-        return native_size(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
+        return _native_size(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
     except (SyntaxError, OSError) as error:
         raise EmulatorLost(f"EmuHawk sent a damaged picture ({error})") from None
 

@@ -16,13 +16,11 @@ import stable_retro
 from numpy.typing import NDArray
 
 from actors.emulators.base import (
-    SCREEN_ROWS,
     WORK_RAM_ON_BUS,
     Button,
     Picture,
     Values,
     Variable,
-    native_size,
 )
 from actors.emulators.snes9x_layers import Layers
 from hotlap_core.errors import UserError
@@ -49,16 +47,15 @@ class _Core:
         self.machine.configure_data(self._data)
         self.read: Any = self._data.memory.extract
         self.power_on: bytes = self.machine.get_state()
-        self._layers, self._frames_per_picture = Layers(), 1
+        self._layers = Layers()
 
     def run(self, frames: int) -> Picture:
         for left in range(frames, 0, -1):
-            self._layers.choose(drawn=left <= self._frames_per_picture)
+            self._layers.choose(drawn=left == 1)
             self.machine.step()
             self._layers.raise_interruption()
-        picture = self.machine.get_screen()
-        self._frames_per_picture = len(picture) // SCREEN_ROWS  # two, if it is interlaced
-        return native_size(picture)
+        picture: Picture = self.machine.get_screen()
+        return picture
 
     def unload(self) -> None:
         """Makes way for another core, even while a traceback holds this one."""

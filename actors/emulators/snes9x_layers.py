@@ -1,7 +1,8 @@
 """Switches snes9x's drawing off for frames that nobody sees, which saves a seventh of a step.
 
-The game cannot tell. stable-retro has no call for the core's options, so libretro's questions about
-them are answered here.
+High resolution is always off, since stable-retro would show only a corner of such a picture. The
+game can tell neither. stable-retro has no call for the core's options, so libretro's questions
+about them are answered here.
 """
 
 from typing import Any
@@ -20,7 +21,7 @@ class Layers:
     """Of the core that has just loaded a game."""
 
     def __init__(self) -> None:
-        self._drawn = self._core_knows = True
+        self._drawn, self._core_knows = True, False
         self._interruption: BaseException | None = None
         self._callback = _FFI.callback("bool(unsigned, void *)", self._answer, False, self._keep)
         library: Any = _FFI.dlopen(stable_retro.get_core_path("Snes"))
@@ -28,9 +29,10 @@ class Layers:
         _FFI.dlclose(library)  # stable-retro resets the core by unloading it
 
     def _answer(self, question: int, data: Any) -> bool:
-        if question == _GET_VARIABLE and not self._drawn:
+        if question == _GET_VARIABLE:
             variable = _FFI.cast(_KEY_AND_VALUE, data)
-            if _FFI.string(variable[0]).startswith(b"snes9x_layer_"):
+            key = _FFI.string(variable[0])
+            if key == b"snes9x_gfx_hires" or (not self._drawn and key.startswith(b"snes9x_layer_")):
                 variable[1] = _DISABLED
                 return True
         if question == _GET_VARIABLE_UPDATE and not self._core_knows:

@@ -77,6 +77,27 @@ def test_values_are_signed_and_masked_as_the_game_file_says(emulator):
     assert -200 < values["power"] < 0
 
 
+def _ground(settings, folder, screen_setting, sky_mode):
+    """Below the horizon, on the cartridge with other values for registers $2133 and $2105."""
+    rom = ROM.read_bytes()
+    for old, new in (("1a21c0", f"3321{screen_setting}"), ("3009010700", f"30{sky_mode}010700")):
+        assert rom.count(bytes.fromhex(old)) == 1
+        rom = rom.replace(bytes.fromhex(old), bytes.fromhex(new))
+    (folder / "game.sfc").write_bytes(rom)
+    changed = settings.model_copy(update={"rom": folder / "game.sfc", "any_rom": True})
+    with contextlib.closing(emulator_opener(changed, GAME)()) as emulator:
+        for buttons in [(), ("B",)] * 10:
+            emulator.hold(buttons, 10)
+        return emulator.hold((), 120)[0][48:]
+
+
+@pytest.mark.parametrize("screen_setting", ["00", "01", "08"], ids=["wide", "interlaced", "pseudo"])
+def test_a_high_resolution_picture_comes_whole(settings, tmp_path, screen_setting):
+    plain = _ground(settings, tmp_path, "00", "09")
+    assert plain.std() > 10
+    np.testing.assert_equal(_ground(settings, tmp_path, screen_setting, "05"), plain)
+
+
 def test_words_are_little_endian_at_any_address(emulator):
     assert emulator.read_words(0xC9, 1) == [2048]
     assert emulator.read_words(0xCA, 1) == [8]
