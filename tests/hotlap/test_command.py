@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -133,6 +134,24 @@ def test_ctrl_c_saves_though_it_also_ended_the_reader_of_the_output(tmp_path):
         command.process.send_signal(signal.SIGINT)
         assert command.process.wait(60) == 130
     assert summary_of(tmp_path)["env_steps"] > 0
+
+
+def test_a_terminal_gets_a_live_line_and_a_run_without_a_name_gets_a_new_folder(tmp_path):
+    terminal, commands_end = os.openpty()
+    line = [HOTLAP, "train", "CartPole-v1", "--steps", "300", "--serial", *QUICK]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(line, cwd=tmp_path, stdout=commands_end, env=environment) as process:
+        os.close(commands_end)
+        shown = b""
+        with contextlib.suppress(OSError), os.fdopen(terminal, "rb") as screen:
+            while more := screen.read1():  # Linux ends it with an error
+                shown += more
+    assert process.returncode == 0
+    assert b"Starting..." in shown
+    assert b"300/300 steps" in shown
+    assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l"), "the cursor stays hidden"
+    [run] = tmp_path.glob("runs/CartPole-v1-*")
+    assert summary_of(run)["complete"]
 
 
 @pytest.mark.parametrize("launcher", ["--ray", "--no-ray"])
