@@ -16,7 +16,13 @@ from hotlap.progress import say
 from hotlap.studies import hosting
 from hotlap.studies.findings import publish
 from hotlap.studies.results import WINDOW_EPISODES, Result, read_scores, result_of
-from hotlap.studies.trials import Trial, refuse_other_settings, trial_settings, usual_episodes
+from hotlap.studies.trials import (
+    Trial,
+    drop_unsaved_rows,
+    refuse_other_settings,
+    trial_settings,
+    usual_episodes,
+)
 from hotlap.studies.variants import FOUR_WAY, parse_variants
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.recipes import Layer, overlay
@@ -131,6 +137,7 @@ def compare(
         )
         for trial in left:
             (trial.folder / FAILURE_FILE).unlink(missing_ok=True)
+            drop_unsaved_rows(trial)  # now, or the log would print episodes that are played again
         order = CompareOrder(trials=left, slots=slots, cluster=access.address if access else None)
         module, token = "hotlap.studies.compare_tasks", access.token if access else None
         for _ in hosting.hosted(module, order, folder, token) if left else ():

@@ -1,12 +1,15 @@
 """A trial is an ordinary serial run in a folder of its own, and then some greedy episodes."""
 
+import contextlib
 from pathlib import Path
 
+from actors.games.opening import is_racing
 from hotlap import jobs, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import choose_settings
 from hotlap.evaluation import play, playing
 from hotlap.policies import load_policy
+from hotlap.tables import Tables
 from hotlap.training import supervise
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
@@ -75,6 +78,14 @@ def refuse_other_settings(trial: Trial) -> None:
                     f"{trial.folder} was run with {name} = {value}, not {wanted}. "
                     "Choose another --run."
                 )
+
+
+def drop_unsaved_rows(trial: Trial) -> None:
+    if run_folder.holds_run(folder := trial.folder):
+        racing = is_racing(trial.settings.game)
+        with run_folder.locked(folder), contextlib.closing(Tables(folder, racing)) as tables:
+            newest = Checkpoints(folder).newest
+            tables.cut_back(newest.table_bytes if newest else {})
 
 
 def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:

@@ -1,5 +1,7 @@
+import re
 import signal
 import tomllib
+from statistics import fmean
 
 import pytest
 
@@ -24,6 +26,8 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
         command.process.send_signal(signal.SIGINT)
         assert "The same command goes on" in command.finish(130)
     saved = Checkpoints(begun.parent).newest
+    with (begun.parent / "episodes.csv").open("a") as unsaved:
+        unsaved.write("1,1,1,1\n" * 200)
     with Command(*line, cwd=tmp_path) as command:
         output = command.finish()
     [folder] = tmp_path.glob("runs/*")
@@ -31,7 +35,9 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
     assert summary_of(begun.parent)["env_steps"] == 9000
     assert_tables_are_whole(begun.parent)
     scores = [float(row["score"]) for row in rows_of(begun.parent, "episodes.csv")]
-    assert f"seed 4  episode   200  mean score {sum(scores[100:200]) / 100:.2f}" in output
+    means = [f"{fmean(scores[end - 100 : end]):.2f}" for end in range(100, len(scores) + 1, 100)]
+    assert len(means) > 2
+    assert re.findall(r"plain +seed 4  episode +\d+00  mean score (.+)", output) == means
     assert "no difference was shown" in output
     plain, other = rows_of(folder, "results.csv")
     assert [plain["variant"], plain["seed"], other["variant"]] == ["plain", "4", "n_step=1"]
