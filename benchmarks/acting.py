@@ -21,7 +21,7 @@ from hotlap_core.messages import Weights
 from hotlap_core.settings import Settings
 from learner.networks import QNetwork
 
-_TURNS, _TURN_STEPS = 15, 96
+_TURNS, _TURN_STEPS = 45, 96
 _PLAYING = {"warmup_steps": 10**9, "epsilon_start": 0.02, "evaluation_share": 0}
 
 
