@@ -12,8 +12,8 @@ import stable_retro
 
 _GET_VARIABLE, _GET_VARIABLE_UPDATE = 15, 17
 _FFI = cffi.FFI()
-_FFI.cdef("void retro_set_environment(bool (*)(unsigned, void *));")
-_KEY_AND_VALUE, _FLAG = _FFI.typeof("char **"), _FFI.typeof("bool *")
+_FFI.cdef("void retro_set_environment(bool (*)(unsigned, char **));")
+_FLAG = _FFI.typeof("bool *")
 _DISABLED = _FFI.new("char[]", b"disabled")
 
 
@@ -23,17 +23,16 @@ class Layers:
     def __init__(self) -> None:
         self._drawn, self._core_knows = True, False
         self._interruption: BaseException | None = None
-        self._callback = _FFI.callback("bool(unsigned, void *)", self._answer, False, self._keep)
+        self._callback = _FFI.callback("bool(unsigned, char **)", self._answer, False, self._keep)
         library: Any = _FFI.dlopen(stable_retro.get_core_path("Snes"))
         library.retro_set_environment(self._callback)
         _FFI.dlclose(library)  # stable-retro resets the core by unloading it
 
     def _answer(self, question: int, data: Any) -> bool:
         if question == _GET_VARIABLE:
-            variable = _FFI.cast(_KEY_AND_VALUE, data)
-            key = _FFI.string(variable[0])
+            key = _FFI.string(data[0])
             if key == b"snes9x_gfx_hires" or (not self._drawn and key.startswith(b"snes9x_layer_")):
-                variable[1] = _DISABLED
+                data[1] = _DISABLED
                 return True
         if question == _GET_VARIABLE_UPDATE and not self._core_knows:
             self._core_knows = _FFI.cast(_FLAG, data)[0] = True
