@@ -22,6 +22,7 @@ from hotlap_core.settings import Settings
 from learner.networks import QNetwork
 
 _TURNS, _TURN_STEPS = 45, 96
+_ACCELERATE = 0
 _PLAYING = {"warmup_steps": 10**9, "epsilon_start": 0.02, "evaluation_share": 0}
 
 
@@ -54,6 +55,8 @@ def _row(emulator, open_bare):
         contextlib.closing(Actor(plan, "actor-1")) as actor,
     ):
         broadcast, arrays = Broadcast(plan.endpoints.weights), QNetwork(plan.architecture).arrays()
+        # Random weights can spin the car on the grid, and then a tenth of the steps are resets.
+        arrays["advantage.output.bias"][_ACCELERATE] = 100
 
         def act(steps):
             first = actor._rollout.steps_played

@@ -9,7 +9,7 @@ from benchmarks.synthetic import Drawer, Inserters, replay_service
 from hotlap_core.links import wait_for_any
 
 SMALL, LARGE = 100_000, 1_000_000
-_TIMED_STEPS, _TIMED_BATCHES, _MOST_SECONDS = 100_000, 4_000, 300
+_TIMED_STEPS, _TIMED_BATCHES, _MOST_SECONDS = 1_000_000, 16_000, 300
 
 
 def _rate(peer, counter, until):
@@ -33,7 +33,7 @@ def _hotlap(capacity, actors):
     ):
         _rate(inserters, "steps_stored", capacity)
         inserts = _rate(inserters, "steps_stored", total)
-        _rate(inserters, "steps_stored", total + 64)
+        _rate(inserters, "steps_stored", total + 256)
         _rate(drawer, "updates", 100)
         batches = _rate(drawer, "updates", _TIMED_BATCHES)
         return {
