@@ -54,18 +54,24 @@ def parse_listen(text: str) -> Listen:
     return Listen(host, own_address(host, "--listen"), ports)
 
 
+def _try_port(address: str, port: int) -> int:
+    """It never listens: a child that another thread is starting may hold a copy for a moment."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind((address, port))
+        return int(probe.getsockname()[1])
+
+
 def is_free(address: str, port: int) -> bool:
     try:
-        socket.create_server((address, port)).close()
+        _try_port(address, port)
     except OSError:
         return False
     return True
 
 
 def free_port(address: str, usual: int = 0) -> int:
-    with socket.create_server((address, usual if is_free(address, usual) else 0)) as server:
-        port: int = server.getsockname()[1]
-        return port
+    return usual if usual and is_free(address, usual) else _try_port(address, 0)
 
 
 def _check_digits(text: str) -> str:

@@ -78,7 +78,7 @@ class Monitoring:
         state.write_text("monitoring/prometheus/ray-token", ray_token)
         self._targets: dict[str, object] = {}
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._keep_up, daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self.settled = True
         self.urls: dict[str, str] = {}
         self.notes: list[str] = []
@@ -122,6 +122,14 @@ class Monitoring:
         ]
         return commands if prometheus else {}
 
+    def _run(self) -> None:
+        try:
+            self._keep_up()
+        except OSError as error:
+            self.notes = [f"Prometheus and Grafana could not be run: {error}"]
+        finally:
+            self.settled = True  # `cluster up` waits for it
+
     def _keep_up(self) -> None:
         began_at, log_path = time.time(), self._state.folder / "monitoring.log"
         prometheus_port, grafana_port = free_port(LOOPBACK, 9090), free_port(LOOPBACK, 3000)
@@ -134,7 +142,6 @@ class Monitoring:
             "GF_SERVER_HTTP_PORT": str(grafana_port),
         }
         with contextlib.ExitStack() as stack:
-            stack.callback(setattr, self, "settled", True)
             log = stack.enter_context(log_path.open("wb"))
             options: Any = {"cwd": self._folder, "env": environment, "stdout": log, "stderr": log}
             processes = {

@@ -1,7 +1,11 @@
+import contextlib
+import os
+import socket
+
 import numpy as np
 import pytest
 
-from hotlap.cluster.addresses import parse_listen, read_code, write_code
+from hotlap.cluster.addresses import LOOPBACK, free_port, parse_listen, read_code, write_code
 from hotlap_core.errors import UserError
 from hotlap_core.links import Door
 
@@ -32,6 +36,21 @@ def test_a_mistyped_code_is_refused_without_being_echoed():
             with pytest.raises(UserError, match="cut short or mistyped") as caught:
                 read_code(wrong)
             assert "0123" not in str(caught.value)
+
+
+def test_a_port_stays_free_though_a_child_that_is_starting_holds_a_copy_of_the_probe(monkeypatch):
+    usual = free_port(LOOPBACK)
+    with contextlib.ExitStack() as copies:
+
+        class Inherited(socket.socket):
+            def bind(self, address):
+                copies.callback(os.close, os.dup(self.fileno()))
+                super().bind(address)
+
+        monkeypatch.setattr(socket, "socket", Inherited)
+        assert free_port(LOOPBACK, usual) == usual
+        with socket.create_server((LOOPBACK, usual)):
+            assert free_port(LOOPBACK, usual) != usual
 
 
 def test_the_head_takes_five_ports_in_a_row():

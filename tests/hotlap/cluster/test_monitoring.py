@@ -172,3 +172,9 @@ def test_the_stack_is_pinned_checked_and_published_on_loopback_only():
     assert all("healthcheck" in service for service in stack.values())
     ports = [port for service in stack.values() for port in service.get("ports", ())]
     assert [port.split(":")[0] for port in ports] == ["127.0.0.1"] * 3
+
+
+def test_monitoring_that_cannot_start_says_why_and_keeps_nobody_waiting(monitoring, tmp_path):
+    (tmp_path / "monitoring.log").mkdir()
+    settle(monitoring)
+    assert "Is a directory" in monitoring.notes[-1]
