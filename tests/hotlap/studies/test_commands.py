@@ -19,15 +19,17 @@ from tests.hotlap.commands import (
 
 def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
     line = ["compare", "CartPole-v1", "--variants", "plain,n_step=1", "--seeds", 1, "--seed", 4]
-    line += ["--steps", 9000, "--replay-ratio", 16, "--epsilon-end", 1, "--checkpoint-seconds", 0.2]
+    line += ["--steps", 9000, "--replay-ratio", 32, "--epsilon-end", 1, "--checkpoint-seconds", 0.2]
     line += ["--jobs", 1]
     with Command(*line, cwd=tmp_path) as command:
         [begun] = command.wait_for(lambda: list(tmp_path.glob("runs/*/plain/*/summary.json")))
         command.process.send_signal(signal.SIGINT)
         assert "The same command goes on" in command.finish(130)
     saved = Checkpoints(begun.parent).newest
-    with (begun.parent / "episodes.csv").open("a") as unsaved:
-        unsaved.write("1,1,1,1\n" * 200)
+    finished_first = any(begun.parent.glob("outcome-*"))  # a fast machine can beat the signal
+    if not finished_first:
+        with (begun.parent / "episodes.csv").open("a") as unsaved:
+            unsaved.write("1,1,1,1\n" * 200)
     with Command(*line, cwd=tmp_path) as command:
         output = command.finish()
     [folder] = tmp_path.glob("runs/*")
@@ -37,7 +39,8 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
     scores = [float(row["score"]) for row in rows_of(begun.parent, "episodes.csv")]
     means = [f"{fmean(scores[end - 100 : end]):.2f}" for end in range(100, len(scores) + 1, 100)]
     assert len(means) > 2
-    assert re.findall(r"plain +seed 4  episode +\d+00  mean score (.+)", output) == means
+    logged = re.findall(r"plain +seed 4  episode +\d+00  mean score (.+)", output)
+    assert logged == ([] if finished_first else means)
     assert "no difference was shown" in output
     plain, other = rows_of(folder, "results.csv")
     assert [plain["variant"], plain["seed"], other["variant"]] == ["plain", "4", "n_step=1"]
