@@ -36,7 +36,6 @@ def next_letter(link):
 
 @pytest.mark.parametrize("stranger", ["no key", "another cluster", "knows the public key"])
 def test_a_client_without_the_key_gets_nothing_in_and_nothing_out(keep, door, stranger):
-    listener = keep(Link(Endpoint(door=door), Heartbeat, listen=True))
     client = keep(zmq.Context.instance().socket(zmq.DEALER))
     client.linger, client.routing_id = 0, b"stranger"
     if stranger != "no key":
@@ -49,6 +48,8 @@ def test_a_client_without_the_key_gets_nothing_in_and_nothing_out(keep, door, st
     )
     client.connect(f"tcp://{door.host}:{door.port}")
     client.send_multipart(encode(BEAT.model_copy(update={"incarnation": 666})))
+    # Only now, since a client that has been turned away would wait for ever to send.
+    listener = keep(Link(Endpoint(door=door), Heartbeat, listen=True))
     assert events.poll(30_000), "it was never turned away"
     client.disable_monitor()
 
