@@ -76,7 +76,8 @@ soak: install
 docs: install
 	$(BIN)/python -m docs.settings_page
 
-# Needs ca65 and ld65, from the cc65 package. Put the hash that it prints in racer.toml.
+# Needs ca65 and ld65, from the cc65 package. Put the hashes that it prints in the game files.
 rom: install
 	$(BIN)/python -m cartridge.build
-	@sha1sum actors/games/racer.sfc
+	$(BIN)/python -m cartridge.pro.build
+	@sha1sum actors/games/*.sfc

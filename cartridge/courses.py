@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 Scenery = Literal["fields", "strata", "city", "ice", "dunes"]
+Corners = tuple[tuple[int, int, int], ...]
 
 
 @dataclass(frozen=True)
 class Course:
     name: str
-    corners: tuple[tuple[int, int, int], ...]
+    corners: Corners
     """(x, y, radius) in pixels of the 1024x1024 map, in driving order. The start line is halfway
     from the last corner to the first."""
     scenery: Scenery

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from cartridge.courses import Course
+from cartridge.courses import Corners
 
 HALF_WIDTH_PIXELS = 40
 
@@ -16,18 +16,18 @@ def turns(direction: Line) -> NDArray[np.float64]:
     return (np.angle(direction) / math.tau + 0.25) % 1
 
 
-def centre_line(course: Course) -> Line:
+def centre_line(rounded_corners: Corners) -> Line:
     """Points x + iy about a pixel apart, from the start line once round."""
-    corners = [complex(x, y) for x, y, _ in course.corners]
+    corners = [complex(x, y) for x, y, _ in rounded_corners]
     start = (corners[-1] + corners[0]) / 2
     path = [start]
-    for i, (_, _, radius) in enumerate(course.corners):
+    for i, (_, _, radius) in enumerate(rounded_corners):
         before, corner, after = corners[i - 1], corners[i], corners[(i + 1) % len(corners)]
         inward = (corner - before) / abs(corner - before)
         bend = float(np.angle((after - corner) / inward))
         entry = corner - inward * radius * math.tan(abs(bend) / 2)
         if ((entry - path[-1]) / inward).real < -1e-6:
-            raise ValueError(f"{course.name}: the arc of corner {i} overlaps the one before")
+            raise ValueError(f"The arc at {rounded_corners[i]} overlaps the one before")
         pivot = entry + inward * 1j * math.copysign(radius, bend)
         path.extend(pivot + (entry - pivot) * np.exp(1j * np.linspace(0, bend, 64)))
     points = np.array([*path, start])

@@ -1,4 +1,4 @@
-; The car: steering, speed, rails, checkpoints and the clock.
+; The car: steering, speed, rails and checkpoints.
 
 STEER_RATE  = $0110             ; 1.5 degrees a frame
 LEAN_RATE   = $00F0             ; added by L or R
@@ -6,17 +6,6 @@ DRAG_SPEED  = 2176              ; the throttle closes 1/64 of the gap to this ea
 BOOST_SPEED = 2900
 SOLID       = 35                ; the first colour that is not road: RAIL in ground.py
 WRONG_ANGLE = $4800             ; 101 degrees from the road's direction
-
-.macro add_if_held button, amount, variable
-        lda held
-        bit #button
-        beq :+
-        lda variable
-        clc
-        adc #(amount) & $FFFF
-        sta variable
-:
-.endmacro
 
 steer:  add_if_held PAD_LEFT, -STEER_RATE, nose
         add_if_held PAD_RIGHT, STEER_RATE, nose
@@ -68,59 +57,7 @@ throttle:
         stz speed
 :       rts
 
-times_sine:                     ; A = A x sin(Y) x 127/256, signed
-        sep #$20
-        sta $211B
-        xba
-        sta $211B
-        rep #$20
-        tya
-        clc
-        adc #$80
-        xba
-        and #$FF
-        tay
-        poke $211C, {sine,y}
-        lda $2135
-        rts
-
-times_minus_cosine:             ; the y part of a vector of length A at angle Y
-        pha
-        tya
-        sec
-        sbc #QUARTER_TURN
-        tay
-        pla
-        bra times_sine
-
-slide:                          ; moves the car by A/512 units at angle Y
-        pha
-        phy
-        jsr times_sine
-        jsr shift_x
-        ply
-        pla
-        jsr times_minus_cosine
-shift_y:                        ; by A/256 units, signed
-        ldx #position_y - position_x
-        bra :+
-shift_x:
-        ldx #0
-:       clc
-        adc fraction_x,x
-        pha
-        and #$FF
-        sta fraction_x,x
-        pla
-        xba
-        and #$FF
-        eor #$80                ; with the subtraction, this extends the sign
-        sec
-        sbc #$80
-        clc
-        adc position_x,x
-        sta position_x,x
-        rts
+.include "shared/motion.s"
 
 move:   store safe_x, position_x
         store safe_y, position_y
@@ -252,7 +189,7 @@ follow_road:
         sta wrong_way
         lda checkpoint
         jsr beyond
-        bpl @forward
+        bpl advance
         lda checkpoint
         dec
         bpl :+
@@ -265,57 +202,16 @@ follow_road:
 @back:  pla
         sta checkpoint
         cmp course_last
-        bne @done
+        bne same_lap
         sep #$20
         dec lap
         rep #$20
-@done:  rts
-@forward:
+same_lap:
+        rts
+advance:
         lda checkpoint
         inc checkpoint
         cmp course_last
-        bne @done
+        bne same_lap
         stz checkpoint
-        sep #$20
-        inc lap
-        lda lap
-        dec
-        cmp laps_done           ; crossing the line again after reversing over it earns nothing
-        rep #$20
-        bne @done
-        lda laps_done
-        asl
-        adc laps_done
-        tax
-        store {lap_clocks,x}, clock
-        poke {lap_clocks + 2,x}, clock + 2
-        lda boosts
-        cmp #3
-        bcs :+
-        inc boosts
-:       inc laps_done
-        lda laps_done
-        cmp #LAPS
-        bne @done
-        lda #FINISHED
-        jmp end_race
-
-tick_clock:                     ; 0.015 s a frame, as one and two hundredths in turn
-        sep #$28
-        inc odd_frame
-        lda odd_frame
-        lsr
-        lda clock + 2
-        adc #1
-        sta clock + 2
-        lda clock + 1
-        adc #0
-        cmp #$60
-        bcc :+
-        lda #0
-:       sta clock + 1
-        lda clock
-        adc #0
-        sta clock
-        rep #$28
-        rts
+.include "shared/laps.s"         ; runs on into count_lap

@@ -1,6 +1,6 @@
 """Searches the scripted driver's parameters on each track, and prints them for the game file.
 
-python -m cartridge.tune_driver [TRIALS]
+python -m cartridge.tune_driver [GAME [TRIALS]]
 """
 
 import math
@@ -8,49 +8,66 @@ import sys
 
 import numpy as np
 
-from actors.games.driver import choose_action
 from actors.games.game_file import DriverTuning
 from actors.games.opening import open_race
 from actors.games.racing import RacingEnv
-from hotlap_core.settings import Settings
+from hotlap.choosing import choose_settings
+
+_MOST_STEPS_BEHIND = 6
 
 
-def clean_race_frames(
-    environment: RacingEnv, track: str, tuning: DriverTuning, to_beat: float = math.inf
-) -> float:
-    """The race time, or infinity as soon as the driver touches a rail or runs out of time."""
-    game = environment.game
+def race(
+    environment: RacingEnv, track: str, tuning: DriverTuning, rival: list[float]
+) -> tuple[float, list[float]]:
+    """The race's cost, and its distance at each step. `rival` is the best race so far.
+
+    The cost is the frames, plus one for each unit of power lost, which puts clean races first. It
+    is infinite as soon as the car is wrecked, or loses power or much ground beside a rival.
+    """
+    environment.game.tracks[track].driver = tuning
     environment.reset(options={"track": track})
-    for step in range(game.rules.step_limit):
-        action = choose_action(game, tuning, environment.line, environment.values)
-        *_, info = environment.step(list(game.actions).index(action))
-        too_slow = step * game.rules.frames_per_step >= to_beat
-        if too_slow or environment.values["power"] < game.rules.full_power:
-            break
+    distances: list[float] = []
+    lost = 0
+    for step, action in enumerate(environment.scripted_actions()):
+        power = environment.values["power"]
+        *_, info = environment.step(action)
+        lost += max(0, power - environment.values["power"])
+        distances.append(environment.progress.distance)
         if info:
-            return float(info["race"].race_frames or math.inf)
-    return math.inf
+            return lost + (info["race"].race_frames or math.inf), distances
+        earlier = min(step - _MOST_STEPS_BEHIND, len(rival) - 1)
+        if earlier >= 0 and (lost or distances[-1] < rival[earlier]):
+            break
+    return math.inf, distances
 
 
 def search(environment: RacingEnv, track: str, trials: int) -> tuple[DriverTuning, float]:
     """Random changes to the best so far, wide at first and narrow at the end."""
-    random = np.random.default_rng(0)
-    best = DriverTuning()
-    best_frames = clean_race_frames(environment, track, best)
+    random, game = np.random.default_rng(0), environment.game
+    best, best_cost = game.driver, math.inf
+    rival: list[float] = []
+    trial, used = best, [name for name, value in best if value]
     for width in np.geomspace(0.6, 0.08, trials):
-        factors = random.lognormal(0, width, len(DriverTuning.model_fields))
-        changed = zip(best, factors, strict=True)
-        trial = DriverTuning(**{name: round(value * by, 2) for (name, value), by in changed})
-        frames = clean_race_frames(environment, track, trial, best_frames)
-        if frames < best_frames:
-            best, best_frames = trial, frames
-    return best, best_frames
+        cost, distances = race(environment, track, trial, rival)
+        if cost < best_cost:
+            best, best_cost = trial, cost
+            # Only a clean race may cut others short.
+            rival = distances if cost == environment.episode().race_frames else []
+        changes = zip(used, random.lognormal(0, width, len(used)), strict=True)
+        trial = DriverTuning(**{name: round(getattr(best, name) * by, 2) for name, by in changes})
+    return best, best_cost
+
+
+def main(game: str = "racer", trials: str = "100") -> None:
+    environment = open_race(choose_settings({"game": game}))
+    for name in environment.game.tracks:
+        found, cost = search(environment, name, int(trials))
+        parameters = ", ".join(f"{key} = {value}" for key, value in found if value)
+        print(f"[tracks.{name}]\ndriver = {{ {parameters} }}")
+        race(environment, name, found, [])
+        frames = environment.episode().race_frames or math.inf
+        print(f"reference_frames = {frames}  # {cost - frames:.0f} power lost\n", flush=True)
 
 
 if __name__ == "__main__":
-    racer = open_race(Settings())
-    for name in racer.game.tracks:
-        found, race_frames = search(racer, name, int(sys.argv[1]) if sys.argv[1:] else 100)
-        parameters = ", ".join(f"{key} = {value}" for key, value in found)
-        print(f"[tracks.{name}]\ndriver = {{ {parameters} }}")
-        print(f"reference_frames = {race_frames:.0f}\n", flush=True)
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-; The picture: sky and text in Mode 1 above the horizon, the ground in Mode 7 below, one sprite.
+; The picture: sky and text in Mode 1 above the horizon, the ground in Mode 7 below.
 
 HORIZON_ROW = 48
 CAR_ROW     = 192
@@ -7,18 +7,37 @@ VRAM_LOW    = $1800
 VRAM_HIGH   = $1900
 PALETTE     = $2200
 
-.macro latch register           ; writes A to a register that takes two bytes in turn
-        sep #$20
-        sta register
-        xba
-        sta register
-        rep #$20
+.macro to_pixels
+        .repeat PIXEL_SHIFT
+        lsr
+        .endrepeat
 .endmacro
 
-.macro print string, row, column
-        ldx #string
-        ldy #row * 32 + column
-        jsr copy_string
+.macro write_panel               ; the power bar, the lap and the clock
+        print panel, 1, 1
+        ldy #32 + 1
+        lda power
+        bmi @lap
+:       pha
+        poke {text,y}, #'#'
+        iny
+        pla
+        sec
+        sbc #205
+        bcs :-
+@lap:   lda laps_done
+        cmp #LAPS
+        bcs :+
+        inc
+:       ldy #32 + 17
+        jsr digit
+        ldy #32 + 24
+        lda clock
+        jsr digit
+        lda clock + 1
+        jsr two_digits
+        lda clock + 2
+        jsr two_digits
 .endmacro
 
 set_up_screen:
@@ -102,7 +121,7 @@ upload_course:                  ; takes over a frame, so the screen goes dark me
         poke $2121, #0
         lda #0
         ldx #course_palette
-        upload PALETTE, 96
+        upload PALETTE, PALETTE_BYTES
         poke $2115, #0
         stz $2116
         lda pointer + 2
@@ -123,12 +142,12 @@ upload_course:                  ; takes over a frame, so the screen goes dark me
         lda $4210               ; forget any blank that passed
         poke $4200, #$81
         wai
-        poke $420C, #%11110
+        poke $420C, #HDMA_CHANNELS
         poke $2100, #$0F
         rts
 
 skies:  .repeat COURSES, i
-        .addr $8000 + i * $1800
+        .addr $8000 + (i .mod SKIES) * $1800
         .endrepeat
 
 upload_text:
@@ -141,7 +160,7 @@ upload_text:
 
 aim_camera:
         lda position_x
-        lsr
+        to_pixels
         pha
         latch $211F
         pla
@@ -149,7 +168,7 @@ aim_camera:
         sbc #128
         latch $210D
         lda position_y
-        lsr
+        to_pixels
         pha
         latch $2120
         pla
@@ -184,118 +203,3 @@ choose_perspective:             ; points the HDMA channel at $4300 + X to the ta
         inc
         sta $4304,x
         rts
-
-place_car:
-        ldx #$3000              ; level, in front of the ground
-        lda held
-        bit #PAD_LEFT | PAD_L
-        beq :+
-        ldx #$3004
-:       bit #PAD_RIGHT | PAD_R
-        beq :+
-        ldx #$3008
-:       txa
-        ldy power
-        bpl :+
-        lda #$300C
-        bra :++
-:       ldy flash_frames
-        beq :+
-        ora #$0200              ; the pale palette
-:       pha
-        stz $2102
-        lda #(CAR_ROW - 20) << 8 | (128 - 16)
-        latch $2104
-        pla
-        latch $2104
-        rts
-
-write_text:
-        clear text, text + 192
-        lda scene               ; with race_step as its high byte
-        cmp #$0202
-        bcs @race
-        cmp #3
-        beq @race
-        print logo, 1, 10
-        lda scene
-        bne :+
-        print push_start, 3, 11
-        rts
-:       dec
-        bne :+
-        print buttons, 3, 1
-        rts
-:       print course_name, 3, 9
-        rts
-@race:  print panel, 1, 1
-        ldy #32 + 1
-        lda power
-        bmi @lap
-:       pha
-        poke {text,y}, #'#'
-        iny
-        pla
-        sec
-        sbc #205
-        bcs :-
-@lap:   lda laps_done
-        cmp #LAPS
-        bcs :+
-        inc
-:       ldy #32 + 17
-        jsr digit
-        ldy #32 + 24
-        lda clock
-        jsr digit
-        lda clock + 1
-        jsr two_digits
-        lda clock + 2
-        jsr two_digits
-        ldx #wrecked
-        lda power
-        bmi @say
-        ldx #finish
-        lda ending
-        bne @say
-        ldx #ready
-        lda timer
-        bne @say
-        ldx #reverse
-        lda wrong_way
-        beq copy_done
-@say:   ldy #3 * 32 + 12
-copy_string:                    ; from address X to cell Y
-        peek {0,x}
-        beq copy_done
-        poke {text,y}, {0,x}
-        inx
-        iny
-        bra copy_string
-copy_done:
-        rts
-
-two_digits:                     ; skips a cell, then writes the BCD byte in A
-        iny
-        pha
-        .repeat 4
-        lsr
-        .endrepeat
-        jsr digit
-        pla
-digit:  and #$0F
-        ora #'0'
-        sep #$20
-        sta text,y
-        rep #$20
-        iny
-        rts
-
-logo:           .asciiz "HOTLAP RACER"
-push_start:     .asciiz "PUSH START"
-buttons:        .asciiz "B GO  Y BRAKE  A JET  L/R LEAN"
-panel:          .byte "----------  LAP 1/5    0'00", '"', "00", 0
-ready:          .asciiz " READY"
-reverse:        .asciiz "REVERSE"
-finish:         .asciiz " FINISH"
-wrecked:        .asciiz "WRECKED"

@@ -1,0 +1,1 @@
+"""racer-pro, the cartridge that stands in for F-Zero."""
