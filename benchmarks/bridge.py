@@ -14,7 +14,7 @@ from statistics import median
 
 from actors.emulators.bizhawk import BizHawk, decode_picture, launched
 from actors.emulators.bizhawk_install import find_install
-from actors.games.game_file import load_game
+from actors.games.game_loader import load_game
 from actors.games.roms import read_rom
 from benchmarks.measuring import BIZHAWK
 

@@ -1,41 +1,40 @@
 """Races the scripted driver from the random openings that `eval` and `compare` give an agent.
 
-python -m benchmarks.scripted_driver
+python -m benchmarks.scripted_driver [GAME]
 """
 
+import sys
 from statistics import fmean
 
-from actors.games.driver import choose_action
 from actors.greedy import REPORTING, play_greedily
+from hotlap.choosing import choose_settings
 from hotlap.evaluation import playing
-from hotlap_core.settings import Settings
 
 RACES = 30
 
 
-class Driver:
-    """Stands in for a Policy on one track, and reads the game's variables in place of frames."""
+class ScriptedPolicy:
+    """Stands in for a Policy, and reads the game's variables in place of frames."""
 
-    def __init__(self, race, track):
-        self._race, self._tuning = race, race.game.tracks[track].driver
+    def __init__(self, race):
+        self._race = race
 
     def begin(self, frame):
-        pass
+        self.act = self._race.scripted_actions().__next__
 
     def observe(self, action, frame):
         pass
 
-    def act(self):
-        race = self._race
-        return race.action_names.index(
-            choose_action(race.game, self._tuning, race.line, race.values)
-        )
+
+def main(game="racer"):
+    with playing(choose_settings({"game": game})) as race:
+        tracks, policy = race.evaluation_round, ScriptedPolicy(race)
+        for first, track in enumerate(tracks):
+            openings = [(REPORTING, number) for number in range(first, RACES, len(tracks))]
+            races = [play_greedily(race, policy, track, each) for each in openings]
+            times = [each.race_frames for each in races if each.finished]
+            print(f"{track}: {len(times)} of {len(races)} finished, in {fmean(times):,.0f} frames")
 
 
 if __name__ == "__main__":
-    with playing(Settings()) as race:
-        tracks = race.evaluation_round
-        for first, track in enumerate(tracks):
-            openings = [(REPORTING, number) for number in range(first, RACES, len(tracks))]
-            races = [play_greedily(race, Driver(race, track), track, each) for each in openings]
-            print(f"{track}: {fmean(each.race_frames for each in races):,.0f} frames")
+    main(*sys.argv[1:])

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.measuring import note, run_module
 from benchmarks.synthetic import episode_chunks
 from hotlap.checkpoints import Checkpoints
-from hotlap.run_folder import read_settings, read_summary, write_settings
+from hotlap.run_folder import change_settings, read_settings, read_summary
 from hotlap.tables import EPISODES, METRICS, markdown_table
 from replay_service.replay import NO_ROW, Replay
 from replay_service.segments import SegmentStore
@@ -38,7 +38,7 @@ def _first_step_seconds(run, *flags):
 
 
 def _changed(run, **changes):
-    write_settings(run, read_settings(run, changes))
+    change_settings(run, changes)
     return run
 
 

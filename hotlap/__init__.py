@@ -20,5 +20,10 @@ __all__ = [
 ]
 
 gymnasium.register("hotlap/Racer-v0", "hotlap.api:make_environment", kwargs={"game": "racer"})
-gymnasium.register("hotlap/FZero-v0", "hotlap.api:make_environment", kwargs={"game": "fzero"})
+gymnasium.register(
+    "hotlap/FZero-v0", "hotlap.api:make_environment", kwargs={"game": "hotlap/FZero-v0"}
+)
+gymnasium.register(
+    "hotlap/RacerPro-v0", "hotlap.api:make_environment", kwargs={"game": "racer-pro"}
+)
 gymnasium.register("hotlap/Banana-v0", "actors.games.banana:Banana", reward_threshold=13.0)

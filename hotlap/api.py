@@ -60,7 +60,7 @@ def train(
     """Trains an agent in a new run folder, and returns the run's totals.
 
     Args:
-        game: "racer" (the default), "fzero", "banana", a game file, or a Gymnasium id.
+        game: "racer" (the default), "racer-pro", "fzero", "banana", a file, or a Gymnasium id.
         run: The folder. The default is a new one under ./runs, which the result's `run` names.
         config: A TOML file of settings.
         **settings: Any setting, such as `steps=20_000` or `weights="runs/other"`, over `config`'s.

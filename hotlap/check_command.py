@@ -1,10 +1,13 @@
 """`hotlap check`: the user's proof that a game works here, before days of training."""
 
 import contextlib
-import hashlib
+import itertools
+import json
+import platform
 import sys
 import time
 from collections.abc import Collection
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from actors.emulators.base import Button, Emulator, Picture, Values
-from actors.games import driver
+from actors.games.controls import chosen_actions
+from actors.games.driver import can_drive
+from actors.games.game_file import Game
 from actors.games.opening import (
     describe_emulator,
     emulator_opener,
@@ -23,9 +28,11 @@ from actors.games.opening import (
 )
 from actors.games.playable import Frame, Playable
 from actors.games.racing import RacingEnv
-from actors.games.roms import read_rom
+from actors.games.roms import read_rom, rom_hash
 from hotlap import checks
-from hotlap_core.errors import UserError
+from hotlap.rehearsal import LAP_CHECKS, Rehearsal
+from hotlap_core.drafts import write_atomically
+from hotlap_core.errors import RunError, UserError
 from hotlap_core.settings import Settings
 from hotlap_core.user_files import writable_path
 
@@ -76,40 +83,96 @@ def check_gymnasium(settings: Settings) -> None:
         _say("ok", f"It plays {_steps_per_second(environment, game.actions):,.0f} steps/s")
 
 
-def check(settings: Settings, sheet: Path | None) -> None:
-    game = game_for(settings)
-    sheet = writable_path(sheet or Path(f"check-{game.name}.png"), "--sheet", ".png")
-    rom = read_rom(game, settings.rom, settings.any_rom)
-    _say("ok", f"ROM of {len(rom):,} bytes with SHA-1 {hashlib.sha1(rom).hexdigest()}")
-    failures, frames = [], {}
+class _Findings:
+    """Printed as they come, and kept for the file that goes with a bug report."""
 
-    def fail(error: UserError) -> None:
-        failures.append(error)
-        _say("FAIL", error)
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.failures: list[str] = []
+        self.races: dict[str, object] = {}
 
+    def add(self, status: str, text: object) -> None:
+        _say(status, text)
+        self.lines.append(f"{status} {text}".replace(str(Path.home()), "~"))
+        self.failures += [str(text)] * (status == "FAIL")
+
+    def write(self, path: Path, game: Game) -> None:
+        """It holds no picture and no table of the game's, since those come from the ROM."""
+        paths = {"rom": {"file"}, "tracks": {"__all__": {"state"}}}
+        contents = {
+            "hotlap": version("hotlap"),
+            "system": f"{platform.platform()}, Python {platform.python_version()}",
+            "findings": self.lines,
+            "races": self.races,
+            "game": game.model_dump(mode="json", exclude=paths, exclude_defaults=True),  # type: ignore[arg-type]
+        }
+        write_atomically(path, json.dumps(contents, indent=1) + "\n")
+
+
+def _rehearse(environment: RacingEnv, track: str, findings: _Findings) -> None:
+    if not can_drive(environment.action_names):
+        lack = "The scripted driver needs actions called accelerate, left and right"
+        findings.add("note", f"Not checked on {track}: {LAP_CHECKS}. {lack}.")
+        return
+    rehearsal = Rehearsal(environment, track)
+    findings.races[track], race = rehearsal.evidence(), rehearsal.race
+    if faults := rehearsal.faults():
+        for fault in faults:
+            findings.add("FAIL", fault)
+    elif race.finished:
+        result = f"{race.laps:.1f} laps in {race.race_frames:,} frames"
+        findings.add("ok", f"Raced {track}: {result}, with no jump in distance and no cut-off")
+    else:
+        unchecked = "the finish" if rehearsal.got_round else f"the finish, {LAP_CHECKS}"
+        findings.add(
+            "note",
+            f"The scripted driver crashed out of {track} after {race.laps:.1f} laps. Not checked "
+            f"there: {unchecked}. Tuning [driver] in the game file may get it round.",
+        )
+
+
+def _check_race(settings: Settings, sheet: Path, findings: _Findings) -> None:
     with contextlib.closing(open_race(settings)) as environment:
-        _say("ok", f"Started {describe_emulator(settings)}")
+        game, frames = environment.game, {}
+        findings.add("ok", f"Started {describe_emulator(settings)}")
         environment.reset(options={"track": game.training_tracks[0]})  # nothing works without it
         for each in checks.ALL:
             try:
-                _say("ok", each(environment))
+                findings.add("ok", each(environment))
             except UserError as error:
-                fail(error)
+                findings.add("FAIL", error)
         # States are the way round menus that fail, so with states the menus are not tried.
         for track in game.training_tracks if settings.start else game.tracks:
             try:
                 frames[track], note = checks.reach_starts(environment, track)
             except UserError as error:
-                fail(error)
-            else:
-                _say("note" if note else "ok", note or f"Reached {track}")
+                findings.add("FAIL", error)
+                continue
+            findings.add("note" if note else "ok", note or f"Reached {track}")
+            if game.tracks[track].training:
+                _rehearse(environment, track, findings)
         for note in environment.starts.menus.notes:
-            _say("note", note)
-        speed = _steps_per_second(environment, len(game.actions))
-        _say("ok", f"One emulator plays {speed:,.0f} steps/s")
+            findings.add("note", note)
+        speed = _steps_per_second(environment, len(environment.action_names))
+        findings.add("ok", f"One emulator plays {speed:,.0f} steps/s")
     _contact_sheet(frames).save(sheet, "PNG")
-    _say("ok", f"What the agent sees is in {sheet}")
-    if failures:
+    findings.add("ok", f"What the agent sees is in {sheet}")
+
+
+def check(settings: Settings, sheet: Path | None) -> None:
+    game, findings = game_for(settings), _Findings()
+    sheet = writable_path(sheet or Path(f"check-{game.name}.png"), "--sheet", ".png")
+    rom = read_rom(game, settings.rom, settings.any_rom)
+    findings.add("ok", f"ROM of {len(rom):,} bytes with SHA-1 {rom_hash(rom)}")
+    try:
+        _check_race(settings, sheet, findings)
+    except (UserError, RunError) as error:
+        findings.lines.append(f"STOP {error}".replace(str(Path.home()), "~"))
+        raise
+    finally:
+        findings.write(report := sheet.with_suffix(".json"), game)
+        _say("ok", f"To report a bug, attach {report}. It holds no ROM data.")
+    if failures := findings.failures:
         raise UserError(f"{len(failures)} check(s) failed. The first: {failures[0]}")
 
 
@@ -140,13 +203,11 @@ class _Watched:
 def watch(settings: Settings) -> None:
     """Goes through the menus and lets the scripted driver race, or holds the first action."""
     game = game_for(settings)
-    opener, track, names = emulator_opener(settings, game), game.training_tracks[0], [*game.actions]
-    environment = RacingEnv(game, lambda: _Watched(opener()), settings.reward)
+    opener, track = emulator_opener(settings, game), game.training_tracks[0]
+    names = list(chosen_actions(game, settings))
+    environment = RacingEnv(game, lambda: _Watched(opener()), settings.reward, None, names)
     with contextlib.closing(environment):
-        _, info = environment.reset(options={"track": track})
-        while "race" not in info:
-            name = names[0]
-            if driver.can_drive(game):
-                tuning = game.tracks[track].driver
-                name = driver.choose_action(game, tuning, environment.line, environment.values)
-            *_, info = environment.step(names.index(name))
+        environment.reset(options={"track": track})
+        for action in environment.scripted_actions() if can_drive(names) else itertools.repeat(0):
+            if "race" in environment.step(action)[-1]:
+                break

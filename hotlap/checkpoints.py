@@ -16,7 +16,8 @@ from hotlap_core.sealed_files import SUFFIX, flush, is_whole
 from hotlap_core.user_files import validated
 from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is the same, but for the architecture's buttons."""
 SNAPSHOTS_FOLDER = "snapshots"
 # The one before stays too: for when the newest is damaged, and for a reader who is a moment late.
 _KEPT_MANIFESTS = 2
@@ -74,7 +75,8 @@ def _read_manifest(path: Path) -> Manifest | None:
         return None
     checksum = values.pop("checksum", None)
     # Unless the number itself is what was damaged.
-    if version > FORMAT_VERSION and checksum != _checksum(values | {"format": FORMAT_VERSION}):
+    known = (_checksum(values | {"format": each + 1}) for each in range(FORMAT_VERSION))
+    if version > FORMAT_VERSION and checksum not in known:
         raise UserError(
             f"{path} has format {version}, and this Hotlap reads up to {FORMAT_VERSION}. Upgrade."
         )

@@ -65,7 +65,7 @@ def progress_advances(environment: RacingEnv) -> str:
     first, *_, last = _pull_away(environment)[1]
     moved = position(last) - position(first)
     _require(moved, "The car's position does not change under throttle", "x", "y")
-    gained = environment.line.distance(last) - environment.line.distance(first)
+    gained = environment.episode().laps * environment.progress.line.length
     symptom = f"The car moved {abs(moved):.0f} units but gained {gained:.0f} along the track"
     suspects = ("x", "y", "lap", "checkpoint", "checkpoints_x", "checkpoints_y")
     _require(0.4 < gained / abs(moved) < 2.5, symptom, *suspects)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
-from actors.games.opening import facts_of, game_source, is_racing
+from actors.games.opening import facts_of, game_source, is_racing, settings_in_name
 from hotlap.policies import read_first_weights
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
@@ -19,6 +19,7 @@ _FOR_RACES = (
     "rom",
     "any_rom",
     "start",
+    "controls",
     "reward",
     "drop_actions",
     "mirror",
@@ -60,29 +61,31 @@ def refuse_racing_settings(source: str, chosen: Layer) -> None:
 
 def _network_of(weights: Path) -> Layer:
     theirs, _ = read_first_weights(weights)
-    network = theirs.model_dump(exclude={"frame_shape", "actions"}, exclude_none=True)
+    network = theirs.model_dump(exclude={"frame_shape", "actions", "buttons"}, exclude_none=True)
     return network | {"distributional": bool(theirs.atoms)}
 
 
-def choose_settings(flags: Layer, config: Path | None = None, endless: bool = False) -> Settings:
-    """`endless` drops the game's default length."""
+def choose_settings(
+    flags: Layer, config: Path | None = None, endless: bool = False, gpu: bool = False
+) -> Settings:
+    """`endless` drops the game's default length, and `gpu` takes its defaults for a GPU."""
     chosen = chosen_layer(flags, config)
-    source = game_source(chosen.get("game", Settings().game))
+    source = game_source(name := chosen.get("game", Settings().game))
     refuse_racing_settings(source, chosen)
     if os.getenv(FOLDER_VARIABLE) and is_racing(source):
         chosen = {"emulator": "bizhawk"} | chosen
     facts = facts_of(Settings(game=source))
     if facts.kind == "vectors" and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
-    defaults = overlay(facts.defaults, {"steps": None} if endless else {})
+    defaults = overlay(facts.defaults, facts.gpu_defaults if gpu else {}, settings_in_name(name))
     chosen |= {"game": source}
-    settings = resolve(defaults, chosen, facts.kind)
+    settings = resolve(defaults, chosen, facts.kind, endless)
     if not settings.weights:
         return settings
     # Little enough chance for the weights to drive.
     epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
     defaults |= _network_of(settings.weights)
-    return resolve(defaults, {"epsilon_start": epsilon} | chosen, facts.kind)
+    return resolve(defaults, {"epsilon_start": epsilon} | chosen, facts.kind, endless)
 
 
 def capacity_was_chosen(settings: Settings, flags: Layer, config: Path | None) -> bool:

@@ -34,7 +34,7 @@ def train(
     """Train an agent.
 
     Args:
-        game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
+        game: racer (the default), racer-pro, fzero, banana, a game file, or a Gymnasium id.
         run: A new folder for the results. The default is under ./runs.
         config: A TOML file of settings, such as another run's settings.toml. Flags override it.
     """
@@ -158,7 +158,7 @@ def play(
     """Race in a browser against the agent's time, and save starts to train from.
 
     Args:
-        game: racer (the default), fzero or a game file.
+        game: racer (the default), racer-pro, fzero or a game file.
         track: The default is the first training track.
         power_on: Begin at power-on, and go through the menus yourself.
         run: The run whose game and times to take. The default is the game's newest in ./runs.
@@ -183,13 +183,14 @@ def check(
     sheet: Path | None = None,
     watch: Switch = False,
 ) -> None:
-    """Prove that a game, its ROM and the emulator work together.
+    """Prove that a game, its ROM and the emulator work together, by racing a scripted driver.
 
     Args:
-        game: racer (the default), fzero, banana, a game file, or a Gymnasium id.
+        game: racer (the default), racer-pro, fzero, banana, a game file, or a Gymnasium id.
         any_rom: Accept a ROM whose hash is not the game file's.
         start: A saved start or save state to check in place of the game's training tracks.
         sheet: Where to write the picture of what the agent sees. The default is check-GAME.png.
+            A .json file for bug reports goes beside it.
         watch: Print the game's variables through the menus and a race, in place of the checks.
     """
     from actors.games.opening import is_racing

@@ -15,7 +15,7 @@ from hotlap import machine, run_folder
 from hotlap.checkpoints import Checkpoints
 from hotlap.checks import check_before_training
 from hotlap.choosing import capacity_was_chosen, choose_settings
-from hotlap.policies import read_first_weights
+from hotlap.first_weights import fitting_weights
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
@@ -46,7 +46,7 @@ class Job(NamedTuple):
     fit: Fit
     checkpoints: Checkpoints
     began_at: float
-    first_weights: tuple[Architecture, Arrays] | None
+    first_weights: Arrays | None
 
 
 def _value_limit(settings: Settings, game: GameFacts) -> float:
@@ -65,26 +65,13 @@ def architecture_for(settings: Settings) -> Architecture:
         network=settings.network,
         frame_shape=game.frame_shape,
         actions=game.actions,
+        buttons=game.buttons,
         last_action=settings.last_action,
         dueling=settings.dueling,
         noisy=settings.noisy,
         atoms=settings.atoms if settings.distributional else None,
         value_limit=_value_limit(settings, game) if settings.distributional else None,
     )
-
-
-def fitting_weights(settings: Settings) -> tuple[Architecture, Arrays] | None:
-    if not settings.weights:
-        return None
-    theirs, arrays = read_first_weights(settings.weights)
-    facts_of(settings).refuse_misfit(theirs)
-    for name, ours in architecture_for(settings):
-        if ours != getattr(theirs, name):
-            raise UserError(
-                f"The network in {settings.weights} has {name} = {getattr(theirs, name)}, and this "
-                f"run's would have {ours}. Change that setting or the recipe, or drop --weights."
-            )
-    return theirs, arrays
 
 
 @contextlib.contextmanager
@@ -94,11 +81,15 @@ def begun(
     """`endless` drops the game's default length."""
     began_at = time.monotonic()
     settings = choose_settings(flags, config, endless)
-    game = facts_of(settings)
     run_folder.refuse_used(run)
-    fit = fit_here(settings, may_shrink=not capacity_was_chosen(settings, flags, config))
-    first_weights = fitting_weights(settings)
+    device, notes = check_here(settings)
+    if device != "cpu":
+        settings = choose_settings(flags, config, endless, gpu=True)
+    may_shrink = not capacity_was_chosen(settings, flags, config)
+    fit = fit_here(settings, device, notes, may_shrink)
+    game, first_weights = facts_of(settings), fitting_weights(settings, architecture_for(settings))
     with run_folder.created(run, game.name, fit.settings) as folder:
+        fit = fit._replace(settings=run_folder.read_settings(folder))
         yield Job(folder, game, fit, Checkpoints(folder), began_at, first_weights)
 
 
@@ -108,7 +99,7 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
     if fixed := changes.keys() - CHANGEABLE:
         raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
-    game = facts_of(settings)
+    game, architecture = facts_of(settings), architecture_for(settings)
     with run_folder.locked(run):
         checkpoints = Checkpoints(run)
         damage = checkpoints.return_to_sound()
@@ -116,15 +107,17 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
             played = manifest.snapshot.counters.env_steps
             if settings.steps and settings.steps < played:
                 raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
-            if manifest.architecture != architecture_for(settings):
+            saved = manifest.architecture
+            if saved.model_copy(update={"buttons": saved.buttons or game.buttons}) != architecture:
                 raise UserError(
                     f"The network, view or actions differ from the checkpoint's "
-                    f"({manifest.architecture}). Put them back, or start a new run."
+                    f"({saved}). Put them back, or start a new run."
                 )
-        fit = fit_here(settings, may_shrink=False)
+        fit = fit_here(settings, *check_here(settings), may_shrink=False)
         fit.notes.extend(filter(None, [damage]))
-        first_weights = None if manifest else fitting_weights(settings)
-        run_folder.write_settings(run, settings)
+        first_weights = None if manifest else fitting_weights(settings, architecture)
+        run_folder.change_settings(run, changes)
+        fit = fit._replace(settings=run_folder.read_settings(run))
         yield Job(run, game, fit, checkpoints, began_at, first_weights)
 
 
@@ -136,8 +129,8 @@ def refuse_private_game(settings: Settings) -> None:
         )
 
 
-def fit_here(settings: Settings, may_shrink: bool) -> Fit:
-    """Refuses what could not run here, before there is a folder or a role."""
+def check_here(settings: Settings) -> tuple[str, list[str]]:
+    """Refuses what could not run here. Returns the device, and what the user should know."""
     if not settings.serial:
         refuse_private_game(settings)
     with contextlib.closing(open_environment(settings)) as environment:
@@ -146,7 +139,10 @@ def fit_here(settings: Settings, may_shrink: bool) -> Fit:
         raise UserError("The game works, but training needs Unix sockets. Train under WSL 2.")
     from learner.devices import choose_device  # loads torch, so the other checks come first
 
-    device = choose_device(settings.device)
+    return choose_device(settings.device), notes
+
+
+def fit_here(settings: Settings, device: str, notes: list[str], may_shrink: bool) -> Fit:
     actors, threads = machine.share_cores(settings, device, machine.usable_cores())
     capacity = machine.fit_replay(settings, architecture_for(settings), actors, may_shrink)
     if capacity < settings.replay_capacity:

@@ -1,4 +1,4 @@
-"""The run folder: making it, locking it, and its settings and summary."""
+"""The run folder: making it, locking it, and its settings, game and summary."""
 
 import contextlib
 import itertools
@@ -11,8 +11,11 @@ import tomli_w
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from actors.games.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES
+from actors.games.kept_game import GAME_FILE, standalone_game
+from actors.games.opening import is_racing
 from hotlap.choosing import checked, refuse_racing_settings
-from hotlap_core.drafts import write_atomically
+from hotlap_core.drafts import drafted, write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Counters
@@ -25,6 +28,7 @@ REPORT_FILE = "report.html"
 LOG_FILE = "roles.log"
 _LOCK_FILE = ".lock"
 _RUNS_FOLDER = Path("runs")
+_FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 
 
 class Summary(Counters):
@@ -54,7 +58,7 @@ def newest_run(game: str) -> Path | None:
     summaries = _RUNS_FOLDER.glob(f"*/{SUMMARY_FILE}")
     for path in sorted(summaries, key=lambda each: -each.stat().st_mtime):
         with contextlib.suppress(UserError):
-            if read_settings(path.parent).game == game:
+            if read_chosen_settings(path.parent).game == game:
                 return path.parent
     return None
 
@@ -118,21 +122,68 @@ def locked(folder: Path) -> Iterator[Path]:
 def created(chosen: Path | None, game_name: str, settings: Settings) -> Iterator[Path]:
     with locked(make_folder(chosen, game_name)) as folder:
         refuse_used(folder)  # under the lock, in case two commands began together
-        write_settings(folder, settings)
+        begin(folder, settings)
         yield folder
 
 
-def write_settings(folder: Path, settings: Settings) -> None:
+def begin(folder: Path, settings: Settings) -> None:
+    """The settings go last, since they mark the folder as a run."""
+    _keep_game(folder, settings)
+    _write_settings(folder, settings)
+
+
+def change_settings(folder: Path, changes: Layer) -> None:
+    """A run of format 1 also gains its copy of the game."""
+    if not (folder / GAME_FILE).exists():
+        _keep_game(folder, read_settings(folder, changes))
+    _write_settings(folder, read_chosen_settings(folder, changes))
+
+
+def _keep_game(folder: Path, settings: Settings) -> None:
+    if is_racing(settings.game):
+        text, starts = standalone_game(settings, for_this_machine=True)
+        for name, contents in starts.items():
+            with drafted(folder / name) as file:
+                file.write(contents)
+        write_atomically(folder / GAME_FILE, text)
+
+
+def _write_settings(folder: Path, settings: Settings) -> None:
     values = settings.model_dump(mode="json", exclude_none=True)
     write_atomically(folder / SETTINGS_FILE, tomli_w.dumps(values))
 
 
-def read_settings(folder: Path, changes: Layer | None = None) -> Settings:
+def _stored_settings(folder: Path) -> Settings:
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise UserError(f"{folder} is not a run folder: it has no {SETTINGS_FILE}.")
-    stored = validated(Settings, read_toml(path), path).model_dump()
-    settings = validated(Settings, overlay(stored, checked(changes or {})), "Settings")
+    return validated(Settings, read_toml(path), path)
+
+
+def read_chosen_settings(folder: Path, changes: Layer | None = None) -> Settings:
+    """With the game and the starts as the user named them: to show or compare, never to play."""
+    values = overlay(_stored_settings(folder).model_dump(), checked(changes or {}))
+    settings = validated(Settings, values, "Settings")
     settings.check_together()
     refuse_racing_settings(settings.game, vars(settings))
     return settings
+
+
+def read_settings(folder: Path, changes: Layer | None = None) -> Settings:
+    """With the run's own copy of its game and starts."""
+    settings = read_chosen_settings(folder, changes)
+    if not is_racing(settings.game):
+        return settings
+    own: Layer = {"game": str(folder.absolute() / GAME_FILE)}
+    if (folder / GAME_FILE).exists():
+        # The copy has the hash of the ROM that was really played, and where that ROM was.
+        own |= {"start": None, "any_rom": False}
+        if settings.rom and not settings.rom.exists():
+            own["rom"] = None
+    elif "controls" in _stored_settings(folder).model_fields_set:  # which format 1 lacks
+        raise UserError(f"{folder} has lost its {GAME_FILE}. Restore it from a copy of the run.")
+    else:
+        then = _FORMAT_1_GAMES / f"{settings.game}.toml"
+        own["game"] = str(then) if settings.game in BUNDLED_GAMES else settings.game
+    given = (changes or {}).keys() - {"game"}
+    return settings.model_copy(update={k: v for k, v in own.items() if k not in given})

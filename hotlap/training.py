@@ -48,15 +48,14 @@ def _plan(job: Job, scratch: Path, doors: dict[str, Door]) -> Plan:
     endpoints = Endpoints.under(f"{'inproc' if fit.settings.serial else 'ipc'}://{scratch}")
     for name, door in doors.items():
         getattr(endpoints, name).door = door
-    first_weights = None
+    architecture, first_weights = architecture_for(fit.settings), None
     if job.first_weights:  # a copy, since the other run may be training and prune its own
-        architecture, arrays = job.first_weights
-        name = write_weights(scratch, "first", architecture, {POLICY_GROUP: arrays})
+        name = write_weights(scratch, "first", architecture, {POLICY_GROUP: job.first_weights})
         first_weights = scratch / name
     return Plan(
         first_weights=first_weights,
         settings=fit.settings,
-        architecture=architecture_for(fit.settings),
+        architecture=architecture,
         endpoints=endpoints,
         checkpoint_folder=job.checkpoints.folder,
         mirrored_actions=job.game.mirrored_actions,

@@ -58,6 +58,7 @@ _DUELING_DOUBLE: Layer = {
     "broadcast_updates": 50,
     "averaging_updates": 0,
 }
+_PLAIN_RACING: Layer = {"controls": "basic", "mirror": False, "recolour_share": 0.0}
 _ORIGINAL_RACER = _DUELING_DOUBLE | {
     "network": "original",
     "learning_rate": 1e-5,
@@ -128,15 +129,18 @@ _ONLY_NOISE_EXPLORES: Layer = {"epsilon_start": 0.0, "epsilon_end": 0.0}
 RECIPES: dict[str, dict[Kind, Layer]] = {
     "default": {kind: {} for kind in DEFAULTS},
     "original": {
-        "racing": _ORIGINAL_RACER | {"reward": "speed"},
+        "racing": _ORIGINAL_RACER | _PLAIN_RACING | {"reward": "speed"},
         "pictures": _ORIGINAL_RACER,
         "vectors": _BANANA_STUDY,
     },
-    "nature": dict.fromkeys(DEFAULTS, _NATURE),
+    "nature": dict.fromkeys(DEFAULTS, _NATURE) | {"racing": _NATURE | _PLAIN_RACING},
     "rainbow": dict.fromkeys(DEFAULTS, _RAINBOW),
     "qualifying": {"racing": _QUALIFYING},
     "touring": {"racing": _TOURING},
 }
+_STRETCHED = ("qualifying", "touring")
+"""Their steps are for a game with these defaults, and grow in proportion for a longer one."""
+_SHORT_GAME = {"steps": 50_000, "epsilon_decay": 5_000}
 
 
 def overlay(*layers: Layer) -> Layer:
@@ -149,12 +153,23 @@ def overlay(*layers: Layer) -> Layer:
     return merged
 
 
-def resolve(game_defaults: Layer, chosen: Layer, kind: Kind = "racing") -> Settings:
+def _stretched(recipe: Layer, game_defaults: Layer) -> Layer:
+    """Or the run would end while a long game's epsilon was still high."""
+    game = Settings(**game_defaults)
+    times = max(1, *((getattr(game, name) or 0) / short for name, short in _SHORT_GAME.items()))
+    return recipe | {"steps": round(recipe["steps"] * times)}
+
+
+def resolve(
+    game_defaults: Layer, chosen: Layer, kind: Kind = "racing", endless: bool = False
+) -> Settings:
     """The kind's defaults, under the game's, under the recipe, under what the user chose."""
     recipe = match_name("recipe", chosen.get("recipe", "default"), RECIPES)
     if kind not in RECIPES[recipe]:
         raise UserError(f"The recipe '{recipe}' is only for races. Choose another.")
-    layers = [DEFAULTS[kind], game_defaults, RECIPES[recipe][kind]]
+    layers = [DEFAULTS[kind], game_defaults, {"steps": None} if endless else {}]
+    own = RECIPES[recipe][kind]
+    layers.append(_stretched(own, game_defaults) if recipe in _STRETCHED else own)
     if recipe == "rainbow" and chosen.get("noisy", True):
         layers.append(_ONLY_NOISE_EXPLORES)
     settings = Settings(**overlay(*layers, chosen, {"recipe": recipe}))

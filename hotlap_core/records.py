@@ -14,6 +14,8 @@ FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 NAME_PATTERN = r"^\w[\w .'-]*$"
 NAME_RULE = "A name is up to 60 letters, digits, spaces and hyphens"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=60)]
+Chord = tuple[str, ...]
+"""The buttons that an action holds, sorted."""
 
 
 class Record(BaseModel):
@@ -27,6 +29,8 @@ class Architecture(Record):
     frame_shape: Annotated[tuple[int, ...], Field(min_length=1, max_length=3)]
     """A vector of float32, a grey picture of bytes, or the planes of a colour one."""
     actions: int
+    buttons: list[Chord] | None = None
+    """Of each action of a race. Weights of format 1 do not say."""
     last_action: bool = True
     dueling: bool = True
     noisy: bool = False

@@ -27,7 +27,7 @@ class Settings(BaseModel):
     )
 
     game: str = "racer"
-    """racer, fzero, banana, the path of a game file, or a Gymnasium id."""
+    """racer, racer-pro, fzero, banana, the path of a game file, or a Gymnasium id."""
     recipe: str = "default"
     """A named set of settings: default, original, nature, rainbow, qualifying or touring."""
     steps: Count | None = None
@@ -61,6 +61,8 @@ class Settings(BaseModel):
     """Accept a ROM whose hash is not the game file's."""
     start: Annotated[list[UserPath], Field(max_length=64), ONE_OR_MANY] | None = None
     """A start from `hotlap play`, or a save state, in place of the tracks. It can be repeated."""
+    controls: Literal["basic", "full"] = "basic"
+    """A race's actions. Full adds boost, lean, brake and landing to the basic five, and gauges."""
     reward: RewardName = "lap-time"
     """Lap-time pays for distance along the track; speed pays for holding a target speed."""
     mishap_penalty: Annotated[float, Field(ge=0)] | None = None
@@ -159,7 +161,7 @@ class Settings(BaseModel):
 
     @field_validator(
         "device", "precision", "emulator", "reward", "network", "loss", "target_period_unit",
-        "epsilon_decay_unit", mode="before",
+        "epsilon_decay_unit", "controls", mode="before",
     )  # fmt: skip
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:

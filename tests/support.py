@@ -1,10 +1,13 @@
 """Builders that several test files share."""
 
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from actors.games.game_file import BUNDLED_FOLDER
+from actors.games.game_loader import BUNDLED_FOLDER
 from hotlap_core.links import Endpoints
 from hotlap_core.records import Architecture, Race
 from hotlap_core.role import Plan
@@ -14,7 +17,9 @@ RACER = Architecture(network="small", frame_shape=(58, 84), actions=5)
 TINY = Architecture(network="small", frame_shape=(2, 2), actions=5)
 STORED = Path(__file__).with_name("stored")
 ROM = BUNDLED_FOLDER / "racer.sfc"
+PRO_ROM = BUNDLED_FOLDER / "racer-pro.sfc"
 RACER_TOML = (BUNDLED_FOLDER / "racer.toml").read_text().replace('"racer.sfc"', f"'{ROM}'")
+needs_cc65 = pytest.mark.skipif(not (shutil.which("ca65") or os.getenv("CI")), reason="needs cc65")
 
 
 def edited_game(folder, old, new):
@@ -22,6 +27,12 @@ def edited_game(folder, old, new):
     path = folder / "my gáme.toml"
     path.write_text(RACER_TOML.replace(old, new), encoding="utf-8")
     return str(path)
+
+
+def variant(folder, text, parent="racer-pro", name="variant.toml"):
+    """The path of a new game file that extends another."""
+    (folder / name).write_text(f'extends = "{parent}"\n{text}', encoding="utf-8")
+    return str(folder / name)
 
 
 def make_plan(folder, architecture=RACER, transport="inproc", **settings):

@@ -25,6 +25,7 @@ def test_the_wheel_has_every_data_file_and_trains_outside_the_checkout(tmp_path)
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=CHECKOUT)
     [wheel], home, empty = tmp_path.glob("*.whl"), tmp_path / "venv", tmp_path / "empty"
     needed = {"actors/games/racer.sfc", "actors/games/fzero.toml", "emulator_lua/bridge.lua"}
+    needed |= {"actors/games/racer-pro.sfc", "actors/games/format-1/fzero.toml"}
     needed |= {"deploy/grafana/dashboards/hotlap.json", "deploy/prometheus/alerts.yml"}
     needed |= {"hotlap/viewing/page.js", "hotlap/viewing/page.html", "hotlap/py.typed"}
     assert needed <= set(zipfile.ZipFile(wheel).namelist())

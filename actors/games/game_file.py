@@ -9,11 +9,9 @@ from pydantic import ConfigDict, Field, model_validator
 
 from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
 from hotlap_core.records import Name, Record
-from hotlap_core.settings import Count, Positive, Settings, Share
-from hotlap_core.spelling import ONE_OR_MANY, WHOLE_NUMBER, any_case, expanded
-from hotlap_core.user_files import read_toml, validated
+from hotlap_core.settings import Count, Positive, Share
+from hotlap_core.spelling import ONE_OR_MANY, WHOLE_NUMBER, any_case
 
-BUNDLED_FOLDER = Path(__file__).parent
 RULE_VARIABLES = (
     "speed", "power", "x", "y", "heading", "travel_heading", "checkpoint", "last_checkpoint",
     "lap", "wrong_way", "finished", "destroyed",
@@ -26,6 +24,7 @@ Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], O
 Expected = dict[str, int | bool]
 _TrackWord = Literal["track"]
 _MOST_ROUTES = 64
+_LookAheadFrames = Annotated[float, Field(ge=0, le=1000)]
 
 
 class Rom(Record):
@@ -65,13 +64,19 @@ class Arrival(Record):
 
 
 class DriverTuning(Record):
-    """The scripted driver's parameters; driver.py shows what each does."""
+    """The scripted driver's parameters; driver.py shows what each does. 0 turns a habit off."""
 
     aim_distance: float = 110.0
     aim_frames: float = 8.0
     slip_gain: float = 0.5
     steer_degrees: float = 4.0
     drift_degrees: float = 20.0
+    turn_gain: float = 0.0
+    lean_degrees: float = 0.0
+    lift_degrees: float = 0.0
+    brake_speed: float = 0.0
+    brake_frames: _LookAheadFrames = 0.0
+    boost_frames: _LookAheadFrames = 0.0
 
 
 class Track(Record):
@@ -79,9 +84,22 @@ class Track(Record):
     state: Path | None = None
     """A save state to start from, in place of the menus. Relative to the game file."""
     training: bool = True
-    driver: DriverTuning = DriverTuning()
+    driver: DriverTuning | None = None
+    """Over the game's own."""
     reference_frames: int | None = None
     """The scripted driver's race time."""
+
+
+class Fork(Record):
+    """Addresses of the bytes that say where the checkpoint tables hold a fork's other side."""
+
+    exists: Address
+    flags: Address
+    """A table of one byte a checkpoint. Those with a bit of `mask` set have a twin."""
+    mask: Annotated[int, Field(ge=1, le=0xFF), WHOLE_NUMBER]
+    first_checkpoint: Address
+    first_entry: Address
+    """That checkpoint's twin is this entry of the tables, and the others follow it."""
 
 
 class Rules(Record):
@@ -92,6 +110,7 @@ class Rules(Record):
     heading_per_turn: Count
     checkpoints_x: Address
     checkpoints_y: Address
+    fork: Fork | None = None
     step_limit: Count
     patience_steps: Count
     training_power_share: Share = 0.75
@@ -101,6 +120,11 @@ class Rules(Record):
     bootstrap_endings: bool = False
     wrong_way_steps: Count = 3
     frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4
+
+    @property
+    def top_step_units(self) -> float:
+        """How far a step at top speed goes."""
+        return self.frames_per_step * self.top_speed / self.speed_per_unit_a_frame
 
 
 class View(Record):
@@ -114,23 +138,33 @@ class View(Record):
 class Game(Record):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Format 2 only adds keys."""
     name: Name
     rom: Rom
     view: View = View()
     variables: dict[str, Variable]
     rules: Rules
     actions: Annotated[dict[Name, Buttons], Field(min_length=2, max_length=256)]
+    full_actions: Annotated[dict[Name, Buttons], Field(max_length=256)] = Field(
+        default_factory=dict
+    )
+    """What the full controls add to `actions`."""
+    gauges: Annotated[dict[str, Count], Field(max_length=16)] = Field(default_factory=dict)
+    """Variables that an agent with the full controls is shown, and the value that fills each."""
+    driver: DriverTuning = DriverTuning()
     menu: list[Press] = Field(default_factory=list)
     arrival: Arrival = Arrival()
     tracks: dict[Name, Track]
     training: dict[str, Any] = Field(default_factory=dict)
+    gpu_training: dict[str, Any] = Field(default_factory=dict)
+    """Over `training`, when a GPU learns."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         awaited = [press.until for press in self.menu if isinstance(press.until, dict)]
         awaited += [track.select for track in self.tracks.values()]
-        awaited += [self.arrival.required, self.arrival.preferred]
+        awaited += [self.arrival.required, self.arrival.preferred, self.gauges]
         if math.prod(len(press.taps) for press in self.menu) > _MOST_ROUTES:
             raise ValueError(f"the counts of taps in [[menu]] make over {_MOST_ROUTES} routes")
         if missing := set(RULE_VARIABLES).union(*awaited) - self.variables.keys():
@@ -138,7 +172,9 @@ class Game(Record):
             near = [each for name in missing for each in get_close_matches(name, spare, 1)]
             hint = f". Is '{min(near)}' misspelt?" if near else ""
             raise ValueError(f"[variables] lacks {', '.join(sorted(missing))}{hint}")
-        for kind, names in (("tracks", self.tracks), ("actions", self.actions)):
+        if twice := self.actions.keys() & self.full_actions.keys():
+            raise ValueError(f"'{min(twice)}' is in both [actions] and [full_actions]")
+        for kind, names in (("tracks", self.tracks), ("actions", self.all_actions)):
             if len(set(map(str.casefold, names))) < len(names):
                 raise ValueError(f"two {kind} have names that differ only in letter case")
         if not self.training_tracks:
@@ -151,14 +187,10 @@ class Game(Record):
     def training_tracks(self) -> list[str]:
         return [name for name, track in self.tracks.items() if track.training]
 
+    @property
+    def all_actions(self) -> dict[str, Buttons]:
+        return self.actions | self.full_actions
 
-def load_game(source: str) -> Game:
-    """By a bundled game's name, or by its path."""
-    path = Path(source) if source.lower().endswith(".toml") else BUNDLED_FOLDER / f"{source}.toml"
-    game = validated(Game, read_toml(path), path)
-    validated(Settings, game.training, f"{path} [training]")
-    if game.rom.file:
-        game.rom.file = path.parent / expanded(game.rom.file)
-    for track in game.tracks.values():
-        track.state = track.state and path.parent / expanded(track.state)
-    return game
+    def tuning(self, track: str) -> DriverTuning:
+        own = self.tracks[track].driver
+        return self.driver.model_copy(update=own.model_dump(exclude_unset=True) if own else {})

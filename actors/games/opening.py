@@ -10,21 +10,22 @@ from typing import NamedTuple
 from actors.emulators.base import Emulator
 from actors.emulators.bizhawk import BizHawk
 from actors.emulators.bizhawk_install import find_install
-from actors.games.game_file import BUNDLED_FOLDER, Game, Track, load_game
+from actors.games.controls import chosen_actions, mirrored_actions
+from actors.games.game_file import Game, Track
+from actors.games.game_loader import BUNDLED_GAMES, load_game
 from actors.games.gymnasium_game import BANANA, GymnasiumGame
 from actors.games.gymnasium_ids import find_id
 from actors.games.playable import Playable
 from actors.games.racing import RacingEnv
 from actors.games.roms import read_rom
-from hotlap_core.errors import UserError, match_name
+from hotlap_core.errors import UserError
 from hotlap_core.recipes import Kind, Layer
-from hotlap_core.records import Architecture
+from hotlap_core.records import Architecture, Chord
 from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 
-_RACERS = sorted(path.stem for path in BUNDLED_FOLDER.glob("*.toml"))
+_OWN_GYMNASIUM_ID = re.compile(r"^(?:hotlap:)?hotlap/(\w+)(?:-v0)?$", re.IGNORECASE)
 _OVER_THE_RULES = {"step_limit", "mishap_penalty", "off_centre_penalty", "bootstrap_endings"}
-_OPPOSITE_BUTTONS = {"Left": "Right", "Right": "Left", "L": "R", "R": "L"}
 
 
 class GameFacts(NamedTuple):
@@ -39,6 +40,10 @@ class GameFacts(NamedTuple):
     mirrored_actions: list[int] | None = None
     """Only if the settings ask for mirroring."""
 
+    buttons: list[Chord] | None = None
+    """What each action of a race holds."""
+    gpu_defaults: Layer = {}  # noqa: RUF012 (never changed)
+
     def refuse_misfit(self, architecture: Architecture) -> None:
         if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
             raise UserError(
@@ -46,19 +51,33 @@ class GameFacts(NamedTuple):
                 f"read {architecture.frame_shape} and pick from {architecture.actions}, where it "
                 f"gives {self.frame_shape} and takes {self.actions}."
             )
+        for theirs, ours in zip(architecture.buttons or (), self.buttons or (), strict=False):
+            if theirs != ours:
+                raise UserError(
+                    f"These weights learnt to press {'+'.join(theirs)} where {self.name} now has "
+                    f"{'+'.join(ours)}. Put its actions back in their order, or train a new run "
+                    "from them with --weights."
+                )
 
 
 def game_source(name_or_path: str) -> str:
     """A bundled game's name or a Gymnasium id as it is spelt, or a game file's absolute path."""
     if name_or_path.lower().endswith(".toml"):
         return str(expanded(name_or_path).absolute())
-    bundled = [*_RACERS, BANANA]
-    name = re.sub(r"^(hotlap:)?hotlap/(\w+)(-v0)?$", r"\2", name_or_path.casefold())
-    return name if name in bundled else find_id(name_or_path, bundled)
+    bundled = [*BUNDLED_GAMES, BANANA]
+    name = _OWN_GYMNASIUM_ID.sub(r"\1", name_or_path).casefold()
+    by_letters = {each.replace("-", ""): each for each in bundled}
+    return by_letters.get(re.sub("[-_]", "", name)) or find_id(name_or_path, bundled)
+
+
+def settings_in_name(name_or_path: str) -> Layer:
+    """A Gymnasium id never changes its actions, and this one came before the full controls."""
+    own_id = _OWN_GYMNASIUM_ID.match(name_or_path)
+    return {"controls": "basic"} if own_id and own_id[1].casefold() == "fzero" else {}
 
 
 def is_racing(source: str) -> bool:
-    return source in _RACERS or source.lower().endswith(".toml")
+    return source in BUNDLED_GAMES or source.lower().endswith(".toml")
 
 
 def game_for(settings: Settings) -> Game:
@@ -82,22 +101,6 @@ def game_for(settings: Settings) -> Game:
     return game
 
 
-def _action_names(settings: Settings, game: Game) -> list[str]:
-    dropped = {match_name("action", name, game.actions) for name in settings.drop_actions or ()}
-    if len(game.actions) - len(dropped) < 2:
-        raise UserError("--drop-actions must leave at least two actions.")
-    return [name for name in game.actions if name not in dropped]
-
-
-def _mirrored_actions(game: Game, names: list[str]) -> list[int]:
-    buttons = [set[str](game.actions[name]) for name in names]
-    opposites = [{_OPPOSITE_BUTTONS.get(button, button) for button in each} for each in buttons]
-    for name, opposite in zip(names, opposites, strict=True):
-        if opposite not in buttons:
-            raise UserError(f"No action is the mirror image of '{name}'. Pass --no-mirror.")
-    return list(map(buttons.index, opposites))
-
-
 @functools.cache
 def _gymnasium_facts(source: str) -> GameFacts:
     with contextlib.closing(GymnasiumGame(source)) as game:
@@ -112,12 +115,17 @@ def facts_of(settings: Settings) -> GameFacts:
     if not is_racing(settings.game):
         return _gymnasium_facts(settings.game)
     game = game_for(settings)
-    shape, names = (game.view.height, game.view.width), _action_names(settings, game)
-    facts = GameFacts(game.name, "racing", shape, len(names), game.training, game.training_tracks)
-    return (
-        facts._replace(mirrored_actions=_mirrored_actions(game, names))
-        if settings.mirror
-        else facts
+    actions = chosen_actions(game, settings)
+    return GameFacts(
+        name=game.name,
+        kind="racing",
+        frame_shape=(game.view.height, game.view.width),
+        actions=len(actions),
+        defaults=game.training,
+        training_tracks=game.training_tracks,
+        mirrored_actions=mirrored_actions(actions) if settings.mirror else None,
+        buttons=list(actions.values()),
+        gpu_defaults=game.gpu_training,
     )
 
 
@@ -146,8 +154,9 @@ def describe_emulator(settings: Settings) -> str:
 
 def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
     game = game_for(settings)
-    opener, actions = emulator_opener(settings, game), _action_names(settings, game)
-    return RacingEnv(game, opener, settings.reward, render_mode, actions)
+    opener, actions = emulator_opener(settings, game), list(chosen_actions(game, settings))
+    gauges = settings.controls == "full"
+    return RacingEnv(game, opener, settings.reward, render_mode, actions, gauges)
 
 
 def open_environment(settings: Settings, render_mode: str | None = None) -> Playable:

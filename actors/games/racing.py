@@ -7,12 +7,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from PIL import Image
 
-from actors.emulators.base import Emulator, EmulatorLost, Picture, Values
-from actors.games.centre_line import CentreLine
-from actors.games.game_file import Game, View
+from actors.emulators.base import Emulator, EmulatorLost, Values
+from actors.games.driver import Driver
+from actors.games.frames import draw_gauges, preprocess
+from actors.games.game_file import Game
 from actors.games.playable import Frame, Playable
+from actors.games.progress import Progress
 from actors.games.referee import Referee
 from actors.games.starts import Rotation, Starts
 from hotlap_core.errors import match_name
@@ -22,15 +23,6 @@ from hotlap_core.settings import RewardName
 OPENING_STEPS = 8
 """Random actions off the grid. Without them every race of one policy would be the same race."""
 _TRAIL_POINT = operator.itemgetter("x", "y", "speed", "power")
-
-
-def preprocess(picture: Picture, view: View) -> Frame:
-    # The console has five bits a channel, and emulators fill the other three differently.
-    seen = picture[view.first_row : view.last_row + 1] & 0xF8
-    # By way of bytes, which takes a fifth less time than NumPy's array interface.
-    grey = Image.frombytes("RGB", (seen.shape[1], seen.shape[0]), seen.data).convert("L")
-    scaled = grey.resize((view.width, view.height), Image.Resampling.BOX).tobytes()
-    return np.frombuffer(bytearray(scaled), np.uint8).reshape(view.height, view.width)
 
 
 class RacingEnv(Playable):
@@ -43,7 +35,7 @@ class RacingEnv(Playable):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012 (Gymnasium's own)
     film_frames_per_second = 30
-    line: CentreLine
+    progress: Progress
     values: Values
     trail: list[tuple[int, int, int, int]]
     """The episode's x, y, speed and power, at its start and after each step."""
@@ -55,12 +47,14 @@ class RacingEnv(Playable):
         reward: RewardName,
         render_mode: str | None = None,
         action_names: Sequence[str] = (),
+        gauges: bool = False,
     ) -> None:
         self.game = game
         self.render_mode = render_mode
         self.action_names = list(action_names or game.actions)
         self.step_limit, self.evaluation_round = game.rules.step_limit, game.training_tracks
-        self._buttons = [game.actions[name] for name in self.action_names]
+        self._buttons = [game.all_actions[name] for name in self.action_names]
+        self._gauges = game.gauges if gauges else {}
         shape = (game.view.height, game.view.width)
         self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(self._buttons))  # type: ignore[assignment]
@@ -99,14 +93,20 @@ class RacingEnv(Playable):
         with self._noting_loss():
             if self._lost:
                 self._power_on()
-            self._start, start, self.line = self.starts.find(self._track, number)
+            self._start, start, line = self.starts.find(self._track, number)
             self._emulator.load(start.state)
             # Loading a state does not bring back its picture.
             self._picture, self.values = self._emulator.hold((), 1)
-        self._referee = Referee(self.game.rules, self.line, self._reward, self.values, training)
+        self.progress = Progress(line, self.game.rules, self.values)
+        self._referee = Referee(self.game.rules, self.progress, self._reward, self.values, training)
         self.trail = [_TRAIL_POINT(self.values)]
         info = {"track": self._track, "start": self._start}
-        return preprocess(self._picture, self.game.view), info
+        return self._frame(), info
+
+    def _frame(self) -> Frame:
+        frame = preprocess(self._picture, self.game.view)
+        draw_gauges(frame, self._gauges, self.values)
+        return frame
 
     def begin_evaluation(
         self, track: str | None, opening: Sequence[int]
@@ -128,7 +128,13 @@ class RacingEnv(Playable):
         self.trail.append(_TRAIL_POINT(self.values))
         reward, terminated, truncated = self._referee.judge(self.values)
         info = {"race": self.episode()} if terminated or truncated else {}
-        return preprocess(self._picture, self.game.view), reward, terminated, truncated, info
+        return self._frame(), reward, terminated, truncated, info
+
+    def scripted_actions(self) -> Iterator[int]:
+        """What the scripted driver would do at each step, for the rest of this episode."""
+        driver = Driver(self.game, self._track, self.action_names)
+        while True:
+            yield self.action_names.index(driver.choose(self.progress, self.values))
 
     def episode(self) -> Race:
         return self._referee.episode(self._track, self._start)

@@ -22,11 +22,12 @@ class Step:
     lost_power: bool
     wrong_way: bool
     destroyed: bool
+    set_back: bool
     finished: bool
 
     @property
     def mishap(self) -> bool:
-        return self.lost_power or self.destroyed or self.wrong_way
+        return self.lost_power or self.destroyed or self.wrong_way or self.set_back
 
 
 def speed_reward(step: Step, rules: Rules) -> float:
@@ -45,8 +46,8 @@ def lap_time_reward(step: Step, rules: Rules) -> float:
     more. Speed is paid for when gained and charged when lost, which cancels out over a race. It
     bills a drift at once for distance that it only costs later, and that a picture barely shows.
     """
-    top_distance = rules.frames_per_step * rules.top_speed / rules.speed_per_unit_a_frame
-    # Bounded, because a game may change its lap and its checkpoint on different frames.
+    top_distance = rules.top_step_units
+    # Bounded, because a car that is set back can lose a great deal of ground in one step.
     pace = max(-2.0, min(2.0, step.distance / top_distance))
     gain = _REACHING_TOP_SPEED_REWARD * step.speed_gain / rules.top_speed
     straying = rules.off_centre_penalty * min(

@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 
 from actors.games.game_file import Game
+from actors.games.game_loader import BUNDLED_FOLDER
 from hotlap_core.errors import UserError
 
 _COPIER_HEADER_BYTES = 512
@@ -38,14 +39,25 @@ def _read(path: Path) -> bytes:
         raise UserError(f"Cannot read the ROM {path}: {error.strerror}. Check --rom.") from None
 
 
+def rom_hash(rom: bytes) -> str:
+    return hashlib.sha1(rom).hexdigest()
+
+
+def bundled_rom(sha1: str) -> Path | None:
+    roms = BUNDLED_FOLDER.glob("*.sfc")
+    return next((rom for rom in roms if rom_hash(_read(rom)) == sha1.lower()), None)
+
+
 def read_rom(game: Game, chosen: Path | None = None, any_rom: bool = False) -> bytes:
     """The ROM without any copier header."""
     path = chosen or game.rom.file
+    if not chosen and not (path and path.exists()):
+        path = bundled_rom(game.rom.sha1) or path
     if path is None:
         raise UserError(f"{game.name} needs its ROM. Give your own copy with --rom FILE.")
     data = _read(path)
     rom = data[_COPIER_HEADER_BYTES:] if len(data) % 1024 == _COPIER_HEADER_BYTES else data
-    found = hashlib.sha1(rom).hexdigest()
+    found = rom_hash(rom)
     if found == game.rom.sha1.lower():
         return rom
     if not rom or len(rom) % _BANK_BYTES:
@@ -58,6 +70,6 @@ def read_rom(game: Game, chosen: Path | None = None, any_rom: bool = False) -> b
     releases = {sha1.lower(): f" (the {name} release)" for name, sha1 in game.rom.others.items()}
     raise UserError(
         f"{path} has {len(rom):,} bytes and SHA-1 {found}{releases.get(found, '')}, but "
-        f"{game.name} expects {game.rom.sha1}.\nTo try it anyway, run `hotlap check` and then "
-        "`hotlap train` with --any-rom."
+        f"{game.name} expects {game.rom.sha1}.\nGive --rom that ROM. Or, to try this one in a new "
+        "run, pass --any-rom to `hotlap check` and then to `hotlap train`."
     )

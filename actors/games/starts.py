@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from actors.emulators.base import Emulator
-from actors.games import driver
 from actors.games.centre_line import CentreLine, degrees_right, direction
+from actors.games.driver import Driver, can_drive
 from actors.games.game_file import Game, Press
 from actors.games.menus import Menus, Script, run_script
+from actors.games.progress import Progress
 from actors.games.start_files import is_start_file, read_start_file
 from hotlap_core.errors import UserError
 
@@ -91,26 +92,26 @@ class Starts:
 
     def _drive_on(self, track: str, grid: Start, line: CentreLine) -> list[Start]:
         game, rules = self._game, self._game.rules
-        if not driver.can_drive(game):
+        if not can_drive(game.all_actions):
             return []
         self._emulator.load(grid.state)
         script = [*grid.script, Press(frames=1)]
         values = run_script(self._emulator, script[-1:])
         found: list[Start] = []
-        first_distance = max(0.0, line.distance(values))
+        progress, driver = Progress(line, rules, values), Driver(game, track, game.all_actions)
+        first_distance = max(0.0, progress.distance)
         ahead = _FACING_FRAMES * rules.top_speed / rules.speed_per_unit_a_frame
         # A race has several laps, so a driver that needs this long for part of one is stuck.
         for _ in range(rules.step_limit // 4):
-            action = driver.choose_action(game, game.tracks[track].driver, line, values)
-            script.append(Press(buttons=game.actions[action], frames=rules.frames_per_step))
-            values = run_script(self._emulator, script[-1:])
+            buttons = game.all_actions[driver.choose(progress, values)]
+            script.append(Press(buttons=buttons, frames=rules.frames_per_step))
+            progress.update(values := run_script(self._emulator, script[-1:]))
             if values["power"] < _LEAST_POWER_SHARE * rules.full_power:
                 break
-            distance = line.distance(values)
-            road = line.point(distance + ahead) - line.point(distance)
+            road = progress.ahead(ahead) - progress.ahead(0)
             off_degrees = abs(degrees_right(direction(values["heading"], rules), road))
-            far_enough = distance - first_distance >= LAP_SHARES[len(found)] * line.length
-            if far_enough and off_degrees < _FACING_DEGREES:
+            far_enough = progress.distance - first_distance >= LAP_SHARES[len(found)] * line.length
+            if far_enough and off_degrees < _FACING_DEGREES and not values.get("airborne"):
                 found.append(Start(tuple(script), self._emulator.save()))
                 if len(found) == len(LAP_SHARES):
                     break

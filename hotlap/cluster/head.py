@@ -140,7 +140,7 @@ class Head:
 def _changes(run: Path, order: HeadOrder) -> Layer:
     """What the order asks of an existing run, so that the line that began a run also resumes it."""
     stored, given = (
-        run_folder.read_settings(run).model_dump(),
+        run_folder.read_chosen_settings(run).model_dump(),
         chosen_layer(order.flags, order.config),
     )
     if "game" in given:

@@ -81,7 +81,8 @@ def track_map(line: Line) -> Markup:
     axes.set_axis_off()
     axes.set_aspect("equal", "datalim")
     axes.invert_yaxis()
-    axes.plot(*np.transpose(line.centre), color=_ROAD, lw=18, solid_capstyle="round", zorder=0)
+    for road in filter(None, (line.centre, line.branch)):
+        axes.plot(*np.transpose(road), color=_ROAD, lw=18, solid_capstyle="round", zorder=0)
     trail = np.array(line.trail, float)
     driven = LineCollection(list(np.stack([trail[:-1, :2], trail[1:, :2]], axis=1)), lw=1.4)
     driven.set(array=trail[1:, 2] / line.top_speed, cmap="viridis_r", clim=(_SLOWEST_SHARE, 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hotlap.reports import showcase
 from hotlap.reports.page import MOST_RUNS, render, write_report
-from hotlap.run_folder import REPORT_FILE, locked, read_settings
+from hotlap.run_folder import REPORT_FILE, locked, read_chosen_settings, read_settings
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.spelling import expanded
@@ -34,7 +34,7 @@ def report(runs: Sequence[Path], output: Path | None) -> Path:
     if not 1 <= len(runs) <= MOST_RUNS:
         raise UserError(f"A report is of 1 to {MOST_RUNS} run folders, not {len(runs)}.")
     for run in runs:
-        read_settings(run)
+        read_chosen_settings(run)
     usual = runs[0] / REPORT_FILE if len(runs) == 1 else _OVERLAY_FILE
     path = writable_path(output or usual, "--output", ".html")
     if len(runs) == 1:

@@ -18,7 +18,13 @@ from hotlap.reports import charts
 from hotlap.reports.charts import Series
 from hotlap.reports.history import History, read_history
 from hotlap.reports.showcase import Showcase, best_episodes, read_showcase, video_path
-from hotlap.run_folder import REPORT_FILE, Summary, read_settings, read_summary
+from hotlap.run_folder import (
+    REPORT_FILE,
+    Summary,
+    read_chosen_settings,
+    read_settings,
+    read_summary,
+)
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.records import Episode
@@ -56,12 +62,11 @@ class Run(NamedTuple):
 
 
 def _read_run(folder: Path, name: str, colour: str) -> Run:
-    settings, showcase, references = read_settings(folder), read_showcase(folder), {}
+    settings, showcase, references = read_chosen_settings(folder), read_showcase(folder), {}
     if racing := is_racing(settings.game):
         with contextlib.suppress(UserError):  # the run may have come without its game file
-            references = {
-                k: track.reference_frames for k, track in game_for(settings).tracks.items()
-            }
+            tracks = game_for(read_settings(folder)).tracks
+            references = {name: track.reference_frames for name, track in tracks.items()}
     episodes, history = best_episodes(folder, showcase), read_history(folder, racing)
     summary = read_summary(folder)
     return Run(name, colour, settings, summary, history, showcase, episodes, references, folder)

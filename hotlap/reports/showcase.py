@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from actors.games.centre_line import CentreLine
 from actors.games.opening import facts_of
 from actors.games.racing import RacingEnv
 from actors.greedy import rank
@@ -27,6 +28,8 @@ class Line(Record):
 
     race: Race
     centre: list[tuple[float, float]]
+    branch: list[tuple[float, float]] | None = None
+    """The lap by the other side of a fork."""
     top_speed: int
     trail: list[tuple[int, int, int, int]]
     """x, y, speed and power, at the start and after each step."""
@@ -60,6 +63,20 @@ def best_episodes(run: Path, showcase: Showcase | None) -> Sequence[Episode]:
     return played.episodes if played else []
 
 
+def _line(environment: RacingEnv, race: Race) -> Line:
+    def pairs(line: CentreLine) -> list[tuple[float, float]]:
+        return [(point.real, point.imag) for point in line.points]
+
+    line = environment.progress.line
+    return Line(
+        race=race,
+        centre=pairs(line),
+        branch=pairs(line.branch) if line.branch else None,
+        top_speed=environment.game.rules.top_speed,
+        trail=environment.trail,
+    )
+
+
 def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRACK) -> Showcase:
     """The caller must hold the run's lock, or work for the one who does."""
     path, game = weights_file(run, "best"), facts_of(settings)
@@ -77,12 +94,7 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
             if isinstance(environment, RacingEnv) and isinstance(episode, Race):
                 best = showcase.lines.get(episode.track)
                 if not best or rank([episode]) > rank([best.race]):
-                    showcase.lines[episode.track] = Line(
-                        race=episode,
-                        centre=[(point.real, point.imag) for point in environment.line.points],
-                        top_speed=environment.game.rules.top_speed,
-                        trail=environment.trail,
-                    )
+                    showcase.lines[episode.track] = _line(environment, episode)
         try:
             if not showcase.no_video:
                 film_best(environment, policy, showcase.episodes, video_path(run, showcase))

@@ -20,7 +20,7 @@ from hotlap.launch.ray_environment import NODE_LABEL
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
 from hotlap.launch.roles import ending_for
-from hotlap.run_folder import write_settings
+from hotlap.run_folder import begin
 from hotlap.studies.compare import FAILURE_FILE, CompareOrder
 from hotlap.studies.host_process import serve
 from hotlap.studies.trials import Trial, run_trial
@@ -80,7 +80,7 @@ def _store(trial: Trial, files: Files) -> None:
             raise RunError(f"A worker sent a file called {name}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents)
-    write_settings(trial.folder, trial.settings)  # with this machine's paths
+    begin(trial.folder, trial.settings)  # with this machine's paths
     os.sync()
     write_atomically(trial.outcome_file, outcome.decode())
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hotlap import jobs, machine, run_folder
+from hotlap.first_weights import fitting_weights
 from hotlap.launch.child import Child
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES, private_ray_environment
 from hotlap.progress import say
@@ -41,8 +42,9 @@ def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
     sizes = [machine.serial_bytes(each, jobs.architecture_for(each)) for each in every]
     jobs.refuse_private_game(every[0])
     for each in every:
-        jobs.fitting_weights(each)
-    for note in jobs.fit_here(every[sizes.index(max(sizes))], may_shrink=False).notes:
+        fitting_weights(each, jobs.architecture_for(each))
+    largest = every[sizes.index(max(sizes))]
+    for note in jobs.fit_here(largest, *jobs.check_here(largest), may_shrink=False).notes:
         say(note)
     return wanted or max(1, min(machine.usable_cores(), machine.available_bytes() // max(sizes)))
 

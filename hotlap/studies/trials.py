@@ -71,7 +71,7 @@ def trial_settings(chosen: Layer) -> Settings:
 
 def refuse_other_settings(trial: Trial) -> None:
     if run_folder.holds_run(trial.folder):
-        stored = run_folder.read_settings(trial.folder).model_dump(exclude=_OF_THE_MACHINE)
+        stored = run_folder.read_chosen_settings(trial.folder).model_dump(exclude=_OF_THE_MACHINE)
         for name, value in stored.items():
             if value != (wanted := getattr(trial.settings, name)):
                 raise UserError(
@@ -96,11 +96,11 @@ def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
         settings, folder = trial.settings, trial.folder
         folder.mkdir(parents=True, exist_ok=True)
         if not run_folder.holds_run(folder):
-            run_folder.write_settings(folder, settings)
+            run_folder.begin(folder, settings)
         changes = settings.model_dump(include={"steps", *_OF_THE_MACHINE}, exclude_none=True)
         with jobs.resumed(folder, changes | {"emulator": settings.emulator}) as job:
             summary = supervise(job, refresh_report=False)
-        with playing(settings) as environment:
+        with playing(job.fit.settings) as environment:
             policy = load_policy(folder, "best")
             episodes = list(play(environment, policy, trial.episodes, series=trial.series))
         write_report(folder)

@@ -21,7 +21,7 @@ from hotlap.choosing import choose_settings
 from hotlap.evaluation import match_track
 from hotlap.progress import say
 from hotlap.reports.showcase import best_episodes, read_showcase
-from hotlap.run_folder import newest_run, read_settings
+from hotlap.run_folder import newest_run, read_chosen_settings, read_settings
 from hotlap.viewing.scenes import FRAMES_PER_SECOND, Caption, Order, Scene, clock
 from hotlap.viewing.server import serve
 from hotlap_core.errors import UserError
@@ -161,7 +161,7 @@ class Driving:
 def play(flags: Layer, run: Path | None, track: str | None, power_on: bool, port: int) -> None:
     run = run and expanded(run)
     settings = read_settings(run, flags) if run and "game" not in flags else choose_settings(flags)
-    if run and read_settings(run).game != settings.game:
+    if run and "game" in flags and read_chosen_settings(run).game != settings.game:
         raise UserError(f"{run} is not a run of {settings.game}. Drop the game or --run.")
     if not is_racing(settings.game):
         raise UserError(f"Only races can be played, and {settings.game} is not one.")

@@ -1,14 +1,14 @@
 import json
 import tempfile
 
-import numpy as np
 import pytest
 from PIL import Image
 
+from actors.games.game_loader import BUNDLED_FOLDER
 from actors.games.opening import open_environment
 from hotlap_core.errors import UserError
 from hotlap_core.settings import Settings
-from tests.support import ROM, edited_game
+from tests.support import PRO_ROM, edited_game
 
 
 @pytest.fixture(autouse=True)
@@ -39,22 +39,16 @@ def test_counts_of_taps_are_tried_until_one_arrives(tmp_path, preferred, notes):
     assert len(environment.starts.menus.notes) == notes
 
 
-def test_f_zeros_menus_variables_and_rules_drive_the_cartridge_as_its_own_do(racer):
-    fzero = open_environment(Settings(game="fzero", rom=ROM, any_rom=True))
-    random = np.random.default_rng(0)
-    for theirs, ours in zip(fzero.game.tracks, racer.game.tracks, strict=False):
-        fzero.reset(options={"track": theirs})
-        racer.reset(options={"track": ours})
-        terminated = False
-        while not terminated:
-            action = random.choice(3, p=[0.8, 0.1, 0.1])
-            frame, reward, terminated, *_ = racer.step(action)
-            same_frame, same_reward, also_terminated, *_ = fzero.step(action)
-            assert racer.values.items() <= fzero.values.items()
-            assert np.array_equal(same_frame, frame)
-            assert (same_reward, also_terminated) == (
-                pytest.approx(reward, abs=0.002, rel=0.02),
-                terminated,
-            )
-        assert fzero.values["power"] < 0
+def test_f_zeros_file_reaches_each_course_of_the_stand_in_with_no_rival():
+    fzero = open_environment(Settings(game="fzero", rom=PRO_ROM, any_rom=True))
+    for course, track in enumerate(fzero.game.tracks):
+        fzero.reset(options={"track": track})
+        expected = {"course": course, "rival": 255, "practice": 1, "demo": 0, "speed": 0}
+        assert expected.items() <= fzero.values.items()
     assert not fzero.starts.menus.notes
+
+
+def test_the_menu_script_of_format_1_does_not_get_through_the_stand_in():
+    old = Settings(game=str(BUNDLED_FOLDER / "format-1/fzero.toml"), rom=PRO_ROM, any_rom=True)
+    with pytest.raises(UserError, match="did not reach mute-city-1"):
+        open_environment(old).reset()

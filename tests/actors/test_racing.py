@@ -6,10 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import hotlap  # noqa: F401 (registers the environment)
-from actors.games.driver import choose_action
+from actors.games.frames import preprocess
 from actors.games.game_file import View
 from actors.games.opening import open_environment
-from actors.games.racing import preprocess
 from actors.games.starts import Rotation
 from hotlap_core.settings import Settings
 
@@ -80,16 +79,15 @@ def test_a_car_that_gets_nowhere_is_truncated(racer):
 
 
 def test_a_clean_race_earns_its_length_under_the_lap_time_reward(racer):
-    game, track = racer.game, racer.game.tracks["metro"]
+    track = racer.game.tracks["metro"]
     racer.reset(options={"track": "metro"})
-    names = list(game.actions)
-    rewards, terminated, episode = play(
-        racer, lambda: names.index(choose_action(game, track.driver, racer.line, racer.values))
-    )
+    rewards, terminated, episode = play(racer, racer.scripted_actions().__next__)
     assert (terminated, episode.race_frames) == (True, track.reference_frames)
     assert min(rewards) > 0
     for_distance = sum(rewards) - 2 * racer.values["speed"] / 2113
-    assert for_distance == pytest.approx(0.1 * 5 * racer.line.length / (4 * 2113 / 256), rel=0.02)
+    assert for_distance == pytest.approx(
+        0.1 * 5 * racer.progress.line.length / (4 * 2113 / 256), rel=0.02
+    )
 
 
 def test_a_frame_is_the_grey_ground_whatever_the_low_colour_bits():

@@ -1,8 +1,9 @@
 import pytest
 
 from actors.games.centre_line import CentreLine
-from actors.games.game_file import load_game
+from actors.games.game_loader import load_game
 from actors.games.opening import game_for
+from actors.games.progress import Progress
 from actors.games.referee import Referee
 from hotlap.choosing import choose_settings
 
@@ -13,8 +14,8 @@ CALM = {"x": 0, "y": 0, "lap": 0, "checkpoint": 0, "speed": 1500, "power": 2048}
 CALM |= {"wrong_way": 0, "finished": 0, "destroyed": 0}
 
 
-def referee(reward="speed", training=True):
-    return Referee(RULES, LINE, reward, CALM, training)
+def referee(reward="speed", training=True, rules=RULES):
+    return Referee(rules, Progress(LINE, rules, CALM), reward, CALM, training)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,9 @@ def test_the_speed_reward(change, reward, terminated):
         ({"y": 40}, 0),
         ({"x": 40, "power": 2000}, -0.2),
         ({"x": 40, "speed": 1500 - 64}, 0.05),
-        ({"lap": 1}, 0.2),
+        ({"lap": 1}, 0),
+        ({"x": -900}, -0.5),
+        ({"set_back": 1}, -0.3),
     ],
 )
 def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
@@ -53,14 +56,15 @@ def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
     [
         ({"finished": 0x20}, True, (0, False, True)),
         ({"power": 1000}, True, (-0.15, False, True)),
-        ({"power": -1}, True, (-0.15, True, False)),
+        ({"power": -1}, True, (-0.15, False, True)),
+        ({"destroyed": 0x40}, True, (-0.15, True, False)),
         ({"finished": 0x20}, False, (0, True, False)),
         ({}, True, (0, False, False)),
     ],
 )
 def test_under_the_qualifying_recipe_only_a_wreck_is_terminal(change, training, expected):
     rules = game_for(choose_settings({"recipe": "qualifying"})).rules
-    assert Referee(rules, LINE, "lap-time", CALM, training).judge(CALM | change) == expected
+    assert referee("lap-time", training, rules).judge(CALM | change) == expected
 
 
 @pytest.mark.parametrize(("y", "reward"), [(0, 0.1), (20, 0.08), (-80, 0.02), (900, -0.06)])
@@ -68,7 +72,7 @@ def test_the_touring_recipe_charges_for_leaving_the_centre_line(y, reward):
     rules = RULES.model_copy(
         update=choose_settings({"recipe": "touring"}).model_dump(include={"off_centre_penalty"})
     )
-    judge = Referee(rules, LINE, "lap-time", CALM, True).judge
+    judge = Referee(rules, Progress(LINE, rules, CALM | {"y": y}), "lap-time", CALM, True).judge
     assert judge(CALM | {"x": 40, "y": y})[0] == pytest.approx(reward)
 
 
@@ -85,9 +89,10 @@ def test_the_wrong_way_flag_counts_only_once_held_and_ends_only_training(trainin
     assert results == [(1, False)] * 5 + [(-1, training)]
 
 
-def test_a_race_ends_on_negative_power_and_not_before():
+def test_a_race_ends_on_the_games_own_flag_and_not_on_negative_power():
     judge = referee(training=False).judge
-    assert [judge(CALM | {"power": power})[1] for power in (0, -1)] == [False, True]
+    changes = ({"power": 0}, {"power": -1}, {"power": -1, "destroyed": 0x40})
+    assert [judge(CALM | change)[1] for change in changes] == [False, False, True]
 
 
 def test_the_step_limit_truncates():

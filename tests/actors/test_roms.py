@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from actors.games.game_file import load_game
+from actors.games.game_loader import load_game
 from actors.games.roms import read_rom
 from hotlap_core.errors import UserError
 from tests.support import ROM

@@ -1,7 +1,5 @@
 import cmath
 import math
-import os
-import shutil
 
 import numpy as np
 import pytest
@@ -9,14 +7,16 @@ import pytest
 from actors.emulators.base import Variable
 from actors.emulators.snes9x import Snes9x
 from actors.games.centre_line import direction, position
-from actors.games.driver import choose_action
-from actors.games.game_file import load_game
+from actors.games.driver import Driver
+from actors.games.game_loader import load_game
 from actors.games.menus import run_script
+from actors.games.progress import Progress
 from actors.games.roms import read_rom
 from actors.games.starts import Starts
 from cartridge.build import SHIPPED_ROM, UNITS_PER_PIXEL, build_rom
 from cartridge.courses import COURSES
 from cartridge.geometry import HALF_WIDTH_PIXELS
+from tests.support import needs_cc65
 
 GAME = load_game("racer")
 ACTIONS = list(GAME.actions.values())
@@ -28,7 +28,6 @@ MORE = {
     "hundredths": Variable(address=0xC2),
     "road_direction": Variable(address=0xC5),
     "laps_done": Variable(address=0xF53),
-    "boosts": Variable(address=0xCF3),
     "progress": Variable(address=0x1162, type="s16"),
 }
 
@@ -42,17 +41,18 @@ class Console:
 
     def grid(self, track):
         _, start, self.line = self.starts.find(track, 0)
-        self.track = track
         self.emulator.load(start.state)
-        return self.hold((), 1)
+        self.progress = Progress(self.line, GAME.rules, self.hold((), 1))
+        self._driver = Driver(GAME, track, GAME.all_actions)
+        return self.values
 
     def hold(self, buttons, frames=4):
         self.picture, self.values = self.emulator.hold(buttons, frames)
         return self.values
 
     def drive(self):
-        action = choose_action(GAME, GAME.tracks[self.track].driver, self.line, self.values)
-        self.hold(GAME.actions[action])
+        action = self._driver.choose(self.progress, self.values)
+        self.progress.update(self.hold(GAME.all_actions[action]))
         return action
 
     @property
@@ -65,7 +65,7 @@ def console():
     return Console()
 
 
-@pytest.mark.skipif(not (shutil.which("ca65") or os.getenv("CI")), reason="needs cc65")
+@needs_cc65
 def test_the_source_rebuilds_the_shipped_rom_byte_for_byte():
     assert build_rom() == SHIPPED_ROM.read_bytes()
 
@@ -178,7 +178,8 @@ def test_a_car_can_turn_round_and_undo_its_progress(console):
     console.hold((), 30)
     back = console.hold(("B",), 70)
     assert (back["lap"], back["wrong_way"], back["power"]) == (-1, 1, 2048)
-    assert console.line.distance(back) < 0 < console.line.distance(forward)
+    behind, ahead = (Progress(console.line, GAME.rules, each) for each in (back, forward))
+    assert behind.distance < 0 < ahead.distance
 
 
 def test_a_lap_earns_one_boost(console):
@@ -208,7 +209,7 @@ def test_later_starts_face_forward_at_full_power_and_replay_from_power_on(consol
         console.emulator.load(start.state)
         values = console.hold((), 1)
         assert (found, values["power"], values["wrong_way"]) == (number, 2048, 0)
-        assert share <= line.distance(values) / line.length < share + 0.15
+        assert share <= Progress(line, GAME.rules, values).distance / line.length < share + 0.15
         fresh = Snes9x(read_rom(GAME), GAME.variables | MORE)
         run_script(fresh, start.script)
         picture, replayed = fresh.hold((), 1)

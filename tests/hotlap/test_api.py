@@ -93,7 +93,7 @@ def test_a_run_of_another_game_begins_with_a_runs_weights_and_their_network(stor
         **QUICK,
     ).run
     (theirs, given), (ours, learnt) = map(read_first_weights, (stored_run, run))
-    assert ours == theirs
+    assert ours == theirs.model_copy(update={"buttons": ours.buttons})
     assert 0 < max(abs(given[name] - learnt[name]).max() for name in given) < 1e-6
     assert read_settings(run).epsilon_start == 0.1
     stored_run.rename(tmp_path / "gone")
@@ -107,7 +107,6 @@ def test_a_run_of_another_game_begins_with_a_runs_weights_and_their_network(stor
         ({"recipe": "nature"}, "would have nature"),
         ({"recipe": "rainbow"}, "has noisy = False"),
         ({"weights": STORED}, "a folder with no checkpoints"),
-        ({"drop_actions": "left"}, "other actions"),
         ({"weights": STORED / "format-1/banana"}, "another view"),
     ],
 )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from PIL import Image
 
@@ -6,7 +8,7 @@ from actors.emulators.snes9x import Snes9x
 from hotlap.check_command import check, watch
 from hotlap.choosing import choose_settings
 from hotlap_core.errors import UserError
-from tests.support import ROM, edited_game
+from tests.support import PRO_ROM, ROM, edited_game, variant
 
 
 def test_the_cartridge_passes_and_every_start_is_on_the_sheet(tmp_path, capsys):
@@ -73,3 +75,61 @@ def test_watch_prints_the_variables_from_the_title_to_the_finish(capsys):
     values = [dict(zip(header, row, strict=False)) for row in rows if row != header]
     assert {row["lap"] for row in values} >= {"-1", "0", "4"}
     assert {row["race_step"] for row in values} >= {"1", "2", "3"}
+
+
+@pytest.mark.parametrize("emulator", ["snes9x", pytest.param("bizhawk", marks=pytest.mark.long)])
+def test_f_zeros_file_passes_on_the_stand_in(tmp_path, capsys, bizhawk, emulator):
+    chosen = {"game": "fzero", "rom": PRO_ROM, "any_rom": True, "bizhawk": bizhawk}
+    check(choose_settings(chosen | {"emulator": emulator}), tmp_path / "sheet.png")
+    lines = capsys.readouterr().out.splitlines()
+    assert {line.split()[0] for line in lines} == {"ok"}
+    assert sum("5.0 laps" in line for line in lines) == 3
+    report = json.loads(text := (tmp_path / "sheet.json").read_text())
+    assert list(report["races"]) == ["mute-city-1", "big-blue", "sand-ocean"]
+    assert len(text) < 20_000
+    assert str(tmp_path) not in json.dumps(report["game"])
+
+
+ONE_TRACK = 'replaces = "tracks"\ntracks.meadow.select.course = 0\n'
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("variables.finished = { address = 0x1F }", "stalled after 5.0 laps.* check finished"),
+        ("variables.lap = { address = 0x1F }", "lap went from 0 to 0. Check lap"),
+        ("variables.checkpoint = { address = 0x1F }", "checkpoint never changes"),
+        ("variables.last_checkpoint = { address = 0x0D00, mask = 0x1F }", "checkpoint"),
+        ("rules.step_limit = 500", "cut off at 500 steps.* Raise step_limit"),
+        ("rules.target_speed = 9000\ntraining.reward = 'speed'", "reward is 0 at every step"),
+    ],
+)
+def test_the_rehearsal_finds_what_would_spoil_training(tmp_path, capsys, change, message):
+    settings = choose_settings({"game": variant(tmp_path, ONE_TRACK + change, "racer")})
+    with pytest.raises(UserError, match=message):
+        check(settings, tmp_path / "sheet.png")
+    assert "FAIL" in (tmp_path / "sheet.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("driver.steer_degrees = 99\ndriver.drift_degrees = 99", "crashed out of meadow after 0."),
+        ('actions = { accelerate = "B", port = "Left", bend = ["B", "Left"] }', "needs actions"),
+    ],
+)
+def test_if_no_driver_gets_round_it_says_what_was_not_checked(tmp_path, capsys, change, message):
+    text = ONE_TRACK.replace(
+        '"tracks"', '["tracks", "actions"]' if "port" in change else '"tracks"'
+    )
+    check(choose_settings({"game": variant(tmp_path, text + change, "racer")}), tmp_path / "s.png")
+    [note] = (line for line in capsys.readouterr().out.splitlines() if "Not checked" in line)
+    assert message in note
+    assert "distance over the line" in note
+
+
+def test_menus_that_fail_still_leave_a_file_for_the_bug_report(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(UserError, match="did not reach"):
+        check(choose_settings({"game": "fzero", "rom": ROM, "any_rom": True}), tmp_path / "s.png")
+    assert "did not reach mute-city-1" in (tmp_path / "s.json").read_text()

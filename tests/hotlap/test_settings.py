@@ -3,13 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from hotlap import machine, run_folder
+from actors.exploration import epsilon
+from actors.games.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES
+from hotlap import jobs, machine, run_folder
 from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap.cli import app
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES
 from hotlap_core.settings import Settings
-from tests.support import RACER
+from tests.support import RACER, variant
 
 
 def test_the_defaults_are_the_designs():
@@ -32,12 +34,12 @@ def test_flags_override_the_file_which_overrides_the_recipe_and_the_game(tmp_pat
 @pytest.mark.parametrize("flags", [{"minutes": 5}, *({"recipe": name} for name in RECIPES)])
 def test_a_runs_settings_file_gives_the_same_settings_as_a_config(tmp_path, flags):
     settings = choose_settings(flags, None)
-    run_folder.write_settings(tmp_path, settings)
+    run_folder.begin(tmp_path, settings)
     assert choose_settings({}, tmp_path / "settings.toml") == settings
 
 
 def test_a_recipe_that_a_config_would_override_is_refused(tmp_path):
-    run_folder.write_settings(tmp_path, choose_settings({}))
+    run_folder.begin(tmp_path, choose_settings({}))
     with pytest.raises(UserError, match=r"two different recipes .*: default and nature"):
         choose_settings({"recipe": "nature"}, tmp_path / "settings.toml")
 
@@ -90,8 +92,8 @@ def test_actors_and_learner_threads_fit_the_cores(settings, device, cores, expec
 
 def test_a_games_default_replay_shrinks_to_what_fits(monkeypatch):
     monkeypatch.setattr(machine, "available_bytes", lambda: 4 * 10**9)
-    settings = choose_settings({"game": "fzero"})
-    assert (settings.steps, settings.replay_capacity) == (5_000_000, 1_000_000)
+    settings = choose_settings({"game": "fzero"}, gpu=True)
+    assert (settings.steps, settings.replay_capacity) == (2_000_000, 1_000_000)
     assert not capacity_was_chosen(settings, {}, None)
     assert 400_000 < machine.fit_replay(settings, RACER, 1, may_shrink=True) < 500_000
 
@@ -109,3 +111,33 @@ def test_a_replay_too_large_is_refused_with_a_size_that_fits():
         machine.fit_replay(Settings(replay_capacity=10**10), RACER, 1)
     advised = int(str(refusal.value).split()[-2])
     machine.fit_replay(Settings(replay_capacity=advised), RACER, 1)
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("game", [*BUNDLED_GAMES, str(BUNDLED_FOLDER / "format-1/fzero.toml")])
+def test_every_recipe_spends_most_of_its_length_learning_with_little_chance(game, recipe, gpu):
+    settings = choose_settings({"game": game, "recipe": recipe}, gpu=gpu)
+    lone = settings.model_copy(update={"epsilon_restart": 0})
+    half_way = settings.steps // 2
+    in_updates = settings.epsilon_decay_unit == "updates"
+    elapsed = settings.in_updates(half_way, "steps") if in_updates else half_way
+    assert epsilon(lone, elapsed) == settings.epsilon_end <= 0.075
+    assert settings.warmup_steps < settings.steps / 10
+
+
+def test_the_long_recipes_keep_their_lengths_on_the_racer_and_grow_with_a_longer_game():
+    def steps(game, recipe, **more):
+        return choose_settings({"game": game, "recipe": recipe}, **more).steps
+
+    assert (steps("racer", "qualifying"), steps("racer", "touring")) == (160_000, 50_000)
+    assert steps("fzero", "qualifying", endless=True) == 3.2 * steps("fzero", "default")
+    assert steps("fzero", "default", endless=True) is None
+
+
+def test_a_run_takes_the_games_gpu_defaults_only_when_a_gpu_learns(tmp_path, monkeypatch):
+    game = variant(tmp_path, "[gpu_training]\nsteps = 70_000\nn_step = 2", "racer")
+    for device, expected in (("cpu", (50_000, 4)), ("cuda", (70_000, 4))):
+        monkeypatch.setattr("learner.devices.choose_device", lambda _, device=device: device)
+        with jobs.begun({"game": game, "n_step": 4}, None, tmp_path / device) as job:
+            assert (job.fit.settings.steps, job.fit.settings.n_step) == expected

@@ -8,28 +8,32 @@ import pytest
 
 import hotlap
 from tests.hotlap.commands import assert_tables_are_whole, summary_of
-from tests.support import STORED
+from tests.support import ROM, STORED
 
 RUNS = sorted(str(path.parent.relative_to(STORED)) for path in STORED.glob("*/*/settings.toml"))
 
 
-def test_both_kinds_of_game_are_kept():
-    assert {"format-1/racer", "format-1/banana"} <= set(RUNS)
+def test_each_format_is_kept():
+    assert {"format-1/racer", "format-1/banana", "format-1/fzero", "format-2/racer-pro"} <= set(
+        RUNS
+    )
 
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stored_run_plays_reports_and_resumes_whole(tmp_path, name):
     run = shutil.copytree(STORED / name, tmp_path / "run")
+    rom = {"rom": ROM} if name == "format-1/fzero" else {}  # which it was trained on
     before, policy = summary_of(run), hotlap.load_policy(run)
     policy.begin(np.ones(policy.architecture.frame_shape, policy.architecture.frame_dtype))
     recorded = json.loads((STORED / name).with_name("q-values.json").read_text())
     assert policy.q_values() == pytest.approx(recorded[name.split("/")[1]], abs=1e-5)
-    assert len(hotlap.evaluate(run, episodes=1)) == 1
+    assert len(hotlap.evaluate(run, episodes=1, **rom)) == 1
     assert f"{before['env_steps']:,}" in hotlap.report(run).read_text()
-    after = hotlap.resume(run, steps=before["env_steps"] + 16, replay_capacity=1000)
+    after = hotlap.resume(run, steps=before["env_steps"] + 16, replay_capacity=1000, **rom)
     assert after.replay_transitions == before["replay_transitions"] + 16
     assert after.updates > before["updates"] > 0
     assert_tables_are_whole(run)
+    assert hotlap.load_policy(run, "latest").architecture.actions == policy.architecture.actions
 
 
 def test_a_stored_start_leads_where_it_did():

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from actors.games.game_file import load_game
+from actors.games.game_loader import load_game
 from actors.games.opening import game_for
 from hotlap.cluster import joining, shared_game
 from hotlap.cluster.addresses import free_port

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import hotlap
-from hotlap.run_folder import write_settings
+from hotlap.run_folder import begin
 from hotlap_core.settings import Settings
 from tests.hotlap.browser import assert_fits_every_width
 from tests.hotlap.commands import Command, rows_of, wait_for
@@ -60,7 +60,7 @@ def test_watch_shows_the_race_and_the_q_values_no_faster_than_life(page, stored_
 
 def test_watch_waits_for_the_first_checkpoint_and_then_takes_each_newer_one(page, tmp_path):
     settings = Settings(game="banana", steps=100, serial=True, step_limit=10, evaluation_share=0)
-    write_settings(tmp_path, settings)
+    begin(tmp_path, settings)
     with served("watch", tmp_path) as address:
         page.goto(address)
         expect(page.locator("#notice")).to_contain_text("no sound checkpoint yet")

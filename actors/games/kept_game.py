@@ -1,0 +1,48 @@
+"""A game as files that stand alone, for a run folder or another machine. The ROM is not one."""
+
+from typing import Any
+
+import tomli_w
+
+from actors.games.game_file import Game
+from actors.games.opening import game_for
+from actors.games.roms import bundled_rom, read_rom, rom_hash
+from actors.games.start_files import is_start_file
+from hotlap_core.settings import Settings
+
+GAME_FILE = "game.toml"
+_HEADING = """\
+# The game as this run plays it: `extends` is resolved, and the starts beside this are copies.
+# Its training settings are in settings.toml. To change the game, begin a new run.
+"""
+
+
+def standalone_game(settings: Settings, for_this_machine: bool) -> tuple[str, dict[str, bytes]]:
+    """The game file's text, and the starts that it names. Only this machine gets the ROM's path."""
+    game = game_for(settings)
+    values = _with_defaults(game)
+    sha1 = rom_hash(read_rom(game, settings.rom, settings.any_rom))
+    values["rom"] = {"sha1": sha1}
+    if for_this_machine and not bundled_rom(sha1) and (rom := settings.rom or game.rom.file):
+        values["rom"]["file"] = str(rom.absolute())
+    starts: dict[str, bytes] = {}
+    for name, track in list(values["tracks"].items()):
+        if not (path := game.tracks[name].state):
+            continue
+        if not path.is_file():  # it is not for training, or the run would have been refused
+            del values["tracks"][name]
+        else:
+            track["state"] = f"start-{len(starts)}.{'toml' if is_start_file(path) else 'state'}"
+            starts[track["state"]] = path.read_bytes()
+    return _HEADING + tomli_w.dumps(values), starts
+
+
+def _with_defaults(game: Game) -> dict[str, Any]:
+    """Written out, so that a later release can change them."""
+    values = game.model_dump(mode="json", exclude={"training", "gpu_training"}, exclude_none=True)
+    for name, track in values["tracks"].items():
+        track["driver"] = game.tuning(name).model_dump()
+    for press in values["menu"]:
+        if press.keys() & {"frames", "until"}:
+            del press["taps"]
+    return values
