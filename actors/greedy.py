@@ -9,6 +9,8 @@ from hotlap_core.records import Episode, Race
 
 # Policies are picked on one series of openings and reported on another.
 PICKING, REPORTING = range(2)
+_NO_TIME = 1e6
+"""More frames than any race takes."""
 
 
 def greedy_steps(
@@ -36,6 +38,14 @@ def races_in(episodes: Iterable[Episode]) -> list[Race]:
     return [each for each in episodes if isinstance(each, Race)]
 
 
+def track_times(races: Iterable[Race]) -> dict[str, float | None]:
+    """The mean time of each track's finished races."""
+    times: dict[str, list[int]] = {}
+    for race in races:
+        times.setdefault(race.track, []).extend(filter(None, [race.race_frames]))
+    return {track: fmean(each) if each else None for track, each in times.items()}
+
+
 def rank(episodes: Sequence[Episode]) -> tuple[float, ...]:
     """Higher is better. Races go by finish rate, then race time, then distance.
 
@@ -43,5 +53,7 @@ def rank(episodes: Sequence[Episode]) -> tuple[float, ...]:
     """
     if not (races := races_in(episodes)):
         return (fmean(each.score for each in episodes),)
-    times = [each.race_frames for each in races if each.race_frames]
-    return len(times) / len(races), -fmean(times or [0]), fmean(each.laps for each in races)
+    by_track = track_times(races).values()
+    # Unless every track has a time, a mean would favour the policy that fails the longest one.
+    frames = fmean(filter(None, by_track)) if all(by_track) else _NO_TIME
+    return fmean(bool(race.race_frames) for race in races), -frames, fmean(r.laps for r in races)

@@ -38,7 +38,7 @@ def _first_step_seconds(run, *flags):
 
 
 def _changed(run, **changes):
-    change_settings(run, changes)
+    change_settings(run, changes, env_steps=0)
     return run
 
 
@@ -53,7 +53,7 @@ def _grow(run, frames, table_rows):
         header, *rows = (run / name).read_bytes().splitlines(keepends=True)
         count = table_rows if name == EPISODES else table_rows // 10
         text = header + b"".join(itertools.islice(itertools.cycle(rows), count))
-        manifest.table_bytes[name] = (run / name).write_bytes(text)
+        (run / name).write_bytes(text)
     os.sync()
     began, snapshot = time.perf_counter(), manifest.snapshot
     saving = SegmentStore(replay, checkpoints.folder, 1.0).save(manifest.number)

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from actors.games.game_file import DriverTuning
+from actors.games.game_file import MOST_LOOK_AHEAD_FRAMES, DriverTuning
 from actors.games.opening import open_race
 from actors.games.racing import RacingEnv
 from hotlap.choosing import choose_settings
@@ -54,7 +54,9 @@ def search(environment: RacingEnv, track: str, trials: int) -> tuple[DriverTunin
             # Only a clean race may cut others short.
             rival = distances if cost == environment.episode().race_frames else []
         changes = zip(used, random.lognormal(0, width, len(used)), strict=True)
-        trial = DriverTuning(**{name: round(getattr(best, name) * by, 2) for name, by in changes})
+        trial = best.model_copy(update={k: round(getattr(best, k) * by, 2) for k, by in changes})
+        for name in ("brake_frames", "boost_frames"):
+            setattr(trial, name, min(getattr(trial, name), MOST_LOOK_AHEAD_FRAMES))
     return best, best_cost
 
 

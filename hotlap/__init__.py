@@ -3,10 +3,19 @@
 Importing this registers the Gymnasium environments. torch and Ray load only when they are used.
 """
 
-import gymnasium
+import sys
+from pathlib import Path
 
-from hotlap.api import evaluate, load_policy, make_environment, report, resume, train
-from hotlap_core.errors import RunError, UserError
+try:
+    import gymnasium
+
+    from hotlap.api import evaluate, load_policy, make_environment, report, resume, train
+    from hotlap_core.errors import RunError, UserError
+except KeyboardInterrupt:
+    # The command begins with this import, before any code of its own could catch a Ctrl-C.
+    if Path(sys.argv[0]).stem == "hotlap" or sys.orig_argv[1:3] == ["-m", "hotlap"]:
+        sys.exit(130)
+    raise
 
 __all__ = [
     "RunError",

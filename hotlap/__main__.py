@@ -1,10 +1,20 @@
+"""The command's entry point, and `python -m hotlap`."""
+
 import sys
 from pathlib import Path
 
-from hotlap.cli import main
 
-# `python -m` puts the working folder first, where a user's learner.py would shadow ours.
-if Path(sys.path[0]) == Path.cwd() != Path(__file__).parent.parent:
-    del sys.path[0]
+def main() -> None:
+    try:
+        from hotlap import cli  # slow enough for a Ctrl-C to land in
 
-main()
+        # `python -m` puts the working folder first, where a user's learner.py would shadow ours.
+        if Path(sys.path[0]) == Path.cwd() != Path(__file__).parent.parent:
+            del sys.path[0]
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -108,9 +108,11 @@ def evaluate(
     """
     from hotlap import evaluation
 
-    return evaluation.evaluate(Path(run), track, episodes, str(checkpoint), _path(video), settings)
+    arguments = track, episodes, str(checkpoint), _path(video), settings
+    return evaluation.evaluate(Path(run), *arguments)[0]
 
 
+@_as_a_guest()
 def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
     """A run's greedy policy. It runs in NumPy, and loads neither torch nor Ray.
 
@@ -118,10 +120,11 @@ def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
         run: The run folder.
         checkpoint: "best", "latest", a snapshot such as "step-900000", or a weights file.
     """
-    _refuse_shadowed_packages()
-    from hotlap import policies
+    from actors.policy import Policy
+    from hotlap.best_policy import find_policy
+    from hotlap.policies import read_policy
 
-    return policies.load_policy(Path(run), str(checkpoint))
+    return Policy(*read_policy(find_policy(expanded(run), str(checkpoint)).path))
 
 
 @_as_a_guest()

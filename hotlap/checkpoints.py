@@ -11,13 +11,13 @@ from actors.greedy import rank
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.messages import Evaluation
-from hotlap_core.records import AnyEpisode, Architecture, FileName, Record, Snapshot
+from hotlap_core.records import AnyEpisode, Architecture, Counters, FileName, Record, Snapshot
 from hotlap_core.sealed_files import SUFFIX, flush, is_whole
 from hotlap_core.user_files import validated
 from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
 
 FORMAT_VERSION = 2
-"""Format 1 is the same, but for the architecture's buttons."""
+"""Format 1 had no buttons in its architecture, and had each CSV's length as table_bytes."""
 SNAPSHOTS_FOLDER = "snapshots"
 # The one before stays too: for when the newest is damaged, and for a reader who is a moment late.
 _KEPT_MANIFESTS = 2
@@ -40,8 +40,6 @@ class Manifest(Record):
     seconds: float
     architecture: Architecture
     snapshot: Snapshot
-    table_bytes: dict[str, int]
-    """Each CSV's length. A resume cuts off what came after."""
     best: BestPolicy | None
 
     @property
@@ -80,7 +78,10 @@ def _read_manifest(path: Path) -> Manifest | None:
         raise UserError(
             f"{path} has format {version}, and this Hotlap reads up to {FORMAT_VERSION}. Upgrade."
         )
-    return validated(Manifest, values, path) if checksum == _checksum(values) else None
+    if checksum != _checksum(values):
+        return None
+    values.pop("table_bytes", None)
+    return validated(Manifest, values | {"format": FORMAT_VERSION}, path)
 
 
 class Checkpoints:
@@ -102,6 +103,10 @@ class Checkpoints:
     @property
     def newest(self) -> Manifest | None:
         return self.kept[-1] if self.kept else None
+
+    @property
+    def counters(self) -> Counters:
+        return self.newest.snapshot.counters if self.newest else Counters()
 
     @property
     def next_number(self) -> int:

@@ -98,16 +98,16 @@ def evaluate(
         video: Film the best episode to this .mp4 or .gif file.
         as_json: Print every episode as JSON, in place of the table.
     """
-    settings = given(**vars(machine))
-    played = api.evaluate(
-        run, track=track, episodes=episodes, checkpoint=checkpoint, video=video, **settings
-    )
-    if as_json:
-        print(json.dumps({"episodes": [each.model_dump() for each in played]}))
-    else:
-        from hotlap.evaluation import print_episodes
+    from hotlap import evaluation
 
-        print_episodes(run, played)
+    changes = given(**vars(machine))
+    played, step = evaluation.evaluate(run, track, episodes, checkpoint, video, changes)
+    if as_json:
+        print(json.dumps({"policy_step": step, "episodes": [each.model_dump() for each in played]}))
+        return
+    if step is not None:
+        print(f"This is the policy after {step:,} steps of training.")
+    evaluation.print_episodes(run, played)
 
 
 @app.command

@@ -13,20 +13,18 @@ from threadpoolctl import threadpool_limits
 
 from actors.games.opening import facts_of, game_for, is_racing, open_environment
 from actors.games.playable import Playable
-from actors.greedy import PICKING, REPORTING, play_greedily, races_in, rank
+from actors.greedy import REPORTING, play_greedily, races_in, rank
 from actors.policy import Policy
-from hotlap.checkpoints import Checkpoints
-from hotlap.policies import load_policy
+from hotlap.best_policy import find_policy
+from hotlap.policies import read_policy
 from hotlap.run_folder import read_settings
 from hotlap.viewing.video import SUFFIXES, filming
 from hotlap_core.errors import UserError, match_name
-from hotlap_core.messages import Evaluation, Weights
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Episode, Race
 from hotlap_core.settings import Settings
 from hotlap_core.spelling import expanded
 from hotlap_core.user_files import writable_path
-from hotlap_core.weight_files import read_weights
 
 _MOST_EPISODES = 100_000
 
@@ -39,22 +37,6 @@ def playing(settings: Settings, filmed: bool = False) -> Iterator[Playable]:
         contextlib.closing(open_environment(settings, "rgb_array" if filmed else None)) as game,
     ):
         yield game
-
-
-def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
-    """Gives the final weights their chance to be the best policy."""
-    assert checkpoints.newest
-    snapshot = checkpoints.newest.snapshot
-    architecture, arrays = read_weights(checkpoints.folder / snapshot.learner_file)
-    policy, version = Policy(architecture, arrays), snapshot.counters.updates
-    with playing(settings) as environment:
-        episodes = [
-            play_greedily(environment, policy, track, (PICKING, version, number))
-            for number, track in enumerate(environment.evaluation_round)
-        ]
-    weights = Weights(incarnation=0, version=version, arrays=arrays)
-    env_steps = snapshot.counters.env_steps
-    return Evaluation(incarnation=0, env_steps=env_steps, weights=weights, episodes=episodes)
 
 
 def play(
@@ -92,18 +74,20 @@ def match_track(settings: Settings, track: str | None) -> str | None:
 
 def evaluate(
     run: Path, track: str | None, episodes: int, checkpoint: str, video: Path | None, changes: Layer
-) -> list[Episode]:
+) -> tuple[list[Episode], int | None]:
+    """The episodes, and how many steps the policy had trained for, if that is known."""
     check_episode_count(episodes)
     settings = read_settings(expanded(run), changes)
     track = match_track(settings, track)
     video = video and writable_path(video, "--video", *SUFFIXES)
-    policy = load_policy(run, checkpoint)
+    stored = find_policy(expanded(run), checkpoint, changes)
+    policy = Policy(*read_policy(stored.path))
     facts_of(settings).refuse_misfit(policy.architecture)
     with playing(settings, filmed=bool(video)) as environment:
         played = list(play(environment, policy, episodes, track))
         if video:
             film_best(environment, policy, played, video)
-    return played
+    return played, stored.env_steps
 
 
 def print_episodes(run: Path, episodes: Sequence[Episode]) -> None:

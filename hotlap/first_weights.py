@@ -3,7 +3,9 @@
 import numpy as np
 
 from actors.games.opening import facts_of
+from hotlap.best_policy import find_policy
 from hotlap.policies import read_first_weights
+from hotlap.run_folder import holds_run
 from hotlap_core.errors import UserError
 from hotlap_core.layouts import dense_layers, stream_widths
 from hotlap_core.records import Architecture, Chord
@@ -48,7 +50,8 @@ def _assumed_buttons(settings: Settings, actions: int) -> list[Chord] | None:
 def fitting_weights(settings: Settings, ours: Architecture) -> Arrays | None:
     if not settings.weights:
         return None
-    theirs, arrays = read_first_weights(settings.weights)
+    is_run = holds_run(source := settings.weights)
+    theirs, arrays = read_first_weights(find_policy(source).path if is_run else source)
     if ours.buttons and (buttons := theirs.buttons or _assumed_buttons(settings, theirs.actions)):
         arrays = with_actions(theirs.model_copy(update={"buttons": buttons}), arrays, ours.buttons)
         theirs.actions = ours.actions

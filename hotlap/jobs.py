@@ -10,12 +10,13 @@ from typing import NamedTuple
 from actors.games.gymnasium_game import BANANA
 from actors.games.gymnasium_ids import known_to_other_processes
 from actors.games.opening import GameFacts, facts_of, is_racing, open_environment
-from actors.games.rewards import TOP_REWARDS
+from actors.games.rewards import largest_return
 from hotlap import machine, run_folder
-from hotlap.checkpoints import Checkpoints
+from hotlap.checkpoints import Checkpoints, Manifest
 from hotlap.checks import check_before_training
 from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap.first_weights import fitting_weights
+from hotlap.tables import Tables
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
@@ -50,13 +51,13 @@ class Job(NamedTuple):
 
 
 def _value_limit(settings: Settings, game: GameFacts) -> float:
-    """Unless chosen, the worth of the top reward at every step, for a game that may pay it."""
+    """Unless chosen, the most that the game's reward can add up to."""
     if settings.value_limit:
         return settings.value_limit
     if game.kind == "pictures":
         return _ATARI_VALUE_LIMIT
-    top_reward = TOP_REWARDS[settings.reward] if game.kind == "racing" else 1.0
-    return round(top_reward / max(1 - settings.discount, 1e-3), 6)
+    horizon = 1 / max(1 - settings.discount, 1e-3)
+    return round(largest_return(settings.reward, horizon) if game.kind == "racing" else horizon, 6)
 
 
 def architecture_for(settings: Settings) -> Architecture:
@@ -99,26 +100,43 @@ def resumed(run: Path, changes: Layer) -> Iterator[Job]:
     if fixed := changes.keys() - CHANGEABLE:
         raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
-    game, architecture = facts_of(settings), architecture_for(settings)
     with run_folder.locked(run):
         checkpoints = Checkpoints(run)
         damage = checkpoints.return_to_sound()
+        if "checkpoints" in (missing := run_folder.missing_parts(run, checkpoints)):
+            raise UserError(
+                f"{run} has a history but no checkpoint, as after a partial copy. Copy its "
+                f"checkpoints folder too, or begin a new run with --config {run}/settings.toml."
+            )
+        run_folder.refuse_edits(run, checkpoints.counters)
+        Tables(run, is_racing(settings.game)).check()
+        kept: Layer = {}
         if manifest := checkpoints.newest:
-            played = manifest.snapshot.counters.env_steps
-            if settings.steps and settings.steps < played:
-                raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
-            saved = manifest.architecture
-            if saved.model_copy(update={"buttons": saved.buttons or game.buttons}) != architecture:
-                raise UserError(
-                    f"The network, view or actions differ from the checkpoint's "
-                    f"({saved}). Put them back, or start a new run."
-                )
+            # The default range of a distribution is not the same in every release.
+            kept = {"value_limit": settings.value_limit or manifest.architecture.value_limit}
+            _refuse_misfit(run, settings.model_copy(update=kept), manifest)
         fit = fit_here(settings, *check_here(settings), may_shrink=False)
         fit.notes.extend(filter(None, [damage]))
-        first_weights = None if manifest else fitting_weights(settings, architecture)
-        run_folder.change_settings(run, changes)
-        fit = fit._replace(settings=run_folder.read_settings(run))
-        yield Job(run, game, fit, checkpoints, began_at, first_weights)
+        first_weights = None if manifest else fitting_weights(settings, architecture_for(settings))
+        played = checkpoints.counters.env_steps
+        if missing and (report := run / run_folder.REPORT_FILE).exists():
+            # It is all that is left of the missing table.
+            report.replace(report.with_stem(f"report-at-step-{played}"))
+        run_folder.change_settings(run, changes, played)
+        fit = fit._replace(settings=run_folder.read_settings(run).model_copy(update=kept))
+        yield Job(run, facts_of(fit.settings), fit, checkpoints, began_at, first_weights)
+
+
+def _refuse_misfit(run: Path, settings: Settings, manifest: Manifest) -> None:
+    played = manifest.snapshot.counters.env_steps
+    saved, ours = manifest.architecture, architecture_for(settings)
+    if settings.steps and settings.steps < played:
+        raise UserError(f"{run} has played {played:,} steps. --steps is a total: raise it.")
+    if saved.model_copy(update={"buttons": saved.buttons or ours.buttons}) != ours:
+        raise UserError(
+            f"The network, view or actions differ from the checkpoint's ({saved}). "
+            "Put them back, or start a new run."
+        )
 
 
 def refuse_private_game(settings: Settings) -> None:

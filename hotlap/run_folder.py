@@ -14,7 +14,10 @@ from pydantic import ValidationError
 from actors.games.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES
 from actors.games.kept_game import GAME_FILE, standalone_game
 from actors.games.opening import is_racing
+from hotlap import setting_changes
+from hotlap.checkpoints import Checkpoints
 from hotlap.choosing import checked, refuse_racing_settings
+from hotlap.tables import EPISODES, EVALUATIONS, METRICS, read_table
 from hotlap_core.drafts import drafted, write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer, overlay
@@ -27,6 +30,8 @@ SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
 LOG_FILE = "roles.log"
 _LOCK_FILE = ".lock"
+_SETTINGS_IN_FORCE = "checkpoints/settings-in-force.toml"
+"""A copy that tells a user's edits of settings.toml from what the run has been using."""
 _RUNS_FOLDER = Path("runs")
 _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 
@@ -132,11 +137,36 @@ def begin(folder: Path, settings: Settings) -> None:
     _write_settings(folder, settings)
 
 
-def change_settings(folder: Path, changes: Layer) -> None:
+def refuse_edits(folder: Path, counters: Counters) -> None:
+    """Those of settings.toml that could not take effect from here on."""
+    path, edited = folder / SETTINGS_FILE, _stored_settings(folder)
+    if (folder / _SETTINGS_IN_FORCE).exists():
+        setting_changes.refuse_fixed(path, _settings_in_force(folder), edited)
+    elif summary := read_summary(folder):
+        setting_changes.refuse_other_ratio(path, edited, counters, summary.actors)
+
+
+def change_settings(folder: Path, changes: Layer, env_steps: int) -> None:
     """A run of format 1 also gains its copy of the game."""
     if not (folder / GAME_FILE).exists():
         _keep_game(folder, read_settings(folder, changes))
-    _write_settings(folder, read_chosen_settings(folder, changes))
+    settings = read_chosen_settings(folder, changes)
+    setting_changes.record_changes(folder, env_steps, _settings_in_force(folder), settings)
+    _write_settings(folder, settings)
+
+
+def _settings_in_force(folder: Path) -> Settings:
+    path = folder / _SETTINGS_IN_FORCE
+    return validated(Settings, read_toml(path), path) if path.exists() else _stored_settings(folder)
+
+
+def missing_parts(folder: Path, checkpoints: Checkpoints) -> list[str]:
+    """What a run that has saved must have had, and a partial copy lacks."""
+    has_rows = not checkpoints.folder.exists() and bool(read_table(folder, METRICS))
+    if not (checkpoints.newest or has_rows or (folder / SUMMARY_FILE).exists()):
+        return []
+    tables = [name for name in (EPISODES, EVALUATIONS, METRICS) if not (folder / name).exists()]
+    return ["checkpoints"] * (not checkpoints.newest) + tables
 
 
 def _keep_game(folder: Path, settings: Settings) -> None:
@@ -150,7 +180,9 @@ def _keep_game(folder: Path, settings: Settings) -> None:
 
 def _write_settings(folder: Path, settings: Settings) -> None:
     values = settings.model_dump(mode="json", exclude_none=True)
-    write_atomically(folder / SETTINGS_FILE, tomli_w.dumps(values))
+    (folder / _SETTINGS_IN_FORCE).parent.mkdir(exist_ok=True)
+    for name in (_SETTINGS_IN_FORCE, SETTINGS_FILE):
+        write_atomically(folder / name, tomli_w.dumps(values))
 
 
 def _stored_settings(folder: Path) -> Settings:

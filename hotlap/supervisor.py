@@ -29,7 +29,7 @@ from hotlap_core.messages import (
     Saving,
     Status,
 )
-from hotlap_core.records import Counters, Snapshot
+from hotlap_core.records import Snapshot
 from hotlap_core.role import Plan
 from replay_service.replay import row_bytes
 
@@ -47,7 +47,6 @@ class _Cut:
     """The supervisor's side of the moment that a checkpoint holds."""
 
     seconds: float
-    table_bytes: dict[str, int]
     best: BestPolicy | None
     replay: ReplayStatus
 
@@ -86,7 +85,7 @@ class Supervisor:
         self.plan.snapshot = newest.snapshot if newest else None
         self.plan.endpoints = self.plan.endpoints.renewed()
         self._launcher.follow(self.plan)
-        self._tables.cut_back(newest.table_bytes if newest else {})
+        self._tables.cut_back(self._checkpoints.counters)
         from_core = (LearnerStatus, ReplayStatus, Saving, Saved)
         self._orders = Link(self.plan.endpoints.orders, *from_core, listen=True)
         self._addresses: dict[str, bytes] = {}
@@ -173,7 +172,7 @@ class Supervisor:
                 self._commit(saved.number, saved.snapshot)
                 self._save_deadline, self._finished = None, self._save_is_last
                 if self._finished:  # actors may have played on while the files were written
-                    self._tables.cut_back(self._cut.table_bytes)
+                    self._tables.cut_back(saved.snapshot.counters, keep_aside=False)
 
     def _record_episodes(self, status: ReplayStatus) -> None:
         self._replay = status
@@ -203,12 +202,13 @@ class Supervisor:
     def _cut_now(self) -> _Cut:
         assert self._replay
         seconds = round(self._seconds(), 2)
-        return _Cut(seconds, self._tables.sync(), self._checkpoints.best, self._replay)
+        self._tables.sync()
+        return _Cut(seconds, self._checkpoints.best, self._replay)
 
     def _commit(self, number: int, snapshot: Snapshot) -> None:
         plan, counters, cut = self.plan, snapshot.counters, self._cut
         before = self._checkpoints.newest
-        was = before.snapshot.counters if before else Counters()
+        was = self._checkpoints.counters
         # Once it is learning, steps alone are not progress: they come before the first update.
         warming_up = was.env_steps < counters.env_steps <= counters.warmup_steps
         if warming_up or counters.updates > was.updates:
@@ -218,7 +218,6 @@ class Supervisor:
             seconds=cut.seconds,
             architecture=plan.architecture,
             snapshot=snapshot,
-            table_bytes=cut.table_bytes,
             best=cut.best,
         )
         self._checkpoints.commit(manifest)
@@ -245,4 +244,3 @@ class Supervisor:
         self._progress.close()
         self.reports.close()
         self._orders.close()
-        self._tables.close()

@@ -2,15 +2,19 @@
 
 import contextlib
 import shlex
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
 from actors.games.opening import describe_emulator
+from hotlap.best_policy import is_judged, judge
 from hotlap.jobs import Job, architecture_for
 from hotlap.launch.processes import ProcessLauncher
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
 from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.launch.roles import Launcher
+from hotlap.policies import weights_file
 from hotlap.progress import say
 from hotlap.reports.refresher import Refresher
 from hotlap.run_folder import LOG_FILE, Summary
@@ -85,8 +89,20 @@ def _announce(job: Job) -> None:
 
 def _explain(job: Job, error: RunError | OSError) -> RunError:
     kept = "The last checkpoint is kept" if job.checkpoints.newest else "Nothing was saved yet"
-    log = "" if job.fit.settings.serial else f"; details are in {job.run / LOG_FILE}"
-    return RunError(f"{error}\n{kept}{log}.")
+    return RunError(f"{error}\n{kept}; details are in {job.run / LOG_FILE}.")
+
+
+@contextlib.contextmanager
+def _logging_failure(log: Path, serial: bool) -> Iterator[None]:
+    """Serial roles have no process of their own to write the log."""
+    log.touch()
+    try:
+        yield
+    except Exception as error:
+        if serial:
+            with contextlib.suppress(OSError), log.open("a", encoding="utf-8") as file:
+                traceback.print_exception(error.__context__ or error, file=file)
+        raise
 
 
 def supervise(job: Job, cluster: Cluster | None = None, refresh_report: bool = True) -> Summary:
@@ -95,7 +111,7 @@ def supervise(job: Job, cluster: Cluster | None = None, refresh_report: bool = T
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
         plan = _plan(job, scratch, cluster.doors if cluster else {})
-        checkpoints.folder.mkdir(exist_ok=True)
+        stack.enter_context(_logging_failure(job.run / LOG_FILE, settings.serial))
         interrupted = stack.enter_context(stop_requests())
         _announce(job)
         ray = cluster.ray if cluster else RayHead()
@@ -115,10 +131,14 @@ def supervise(job: Job, cluster: Cluster | None = None, refresh_report: bool = T
                             refresher.offer(each)
         except (RunError, OSError) as error:
             raise _explain(job, error) from None
-        if settings.evaluation_share and not interrupted():
-            from hotlap.evaluation import evaluate_latest
-
-            supervisor.add_to_last_checkpoint(evaluate_latest(settings, checkpoints))
+        counters, newest = checkpoints.counters, checkpoints.newest
+        if (
+            settings.evaluation_share
+            and newest
+            and not (interrupted() or is_judged(job.run, counters))
+        ):
+            latest = checkpoints.folder / newest.snapshot.learner_file
+            supervisor.add_to_last_checkpoint(judge(settings, latest, counters))
         stopped = interrupted()
     summary = supervisor.summary
     if stopped or not summary:
@@ -136,7 +156,7 @@ def _show_play(job: Job) -> None:
     from hotlap.evaluation import print_episodes
     from hotlap.reports import showcase
 
-    shown = showcase.record(job.run, job.fit.settings)
+    shown = showcase.record(job.run, job.fit.settings, weights_file(job.run, "best"))
     print_episodes(job.run, shown.episodes)
     video = showcase.video_path(job.run, shown)
     say(f"No video. {shown.no_video}" if shown.no_video else f"Video: {video}")
@@ -148,9 +168,11 @@ def carry_out(job: Job, cluster: Cluster | None = None) -> Summary:
         f"Played {summary.env_steps:,} steps and made {summary.updates:,} updates in "
         f"{summary.seconds:.0f} s ({summary.steps_per_second:,.0f} steps/s after the warm-up).",
     )
-    if job.fit.settings.evaluation_share:
-        _show_play(job)
     from hotlap.reports.page import write_report
 
-    say(f"Report: {write_report(job.run)}")
+    try:
+        if job.fit.settings.evaluation_share:
+            _show_play(job)
+    finally:
+        say(f"Report: {write_report(job.run)}")
     return summary

@@ -49,6 +49,7 @@ class Host:
     def __init__(self, rom, port):
         self.rom, self.core, self.states = rom, Snes9x(rom, {}), {}
         self.buttons, self.picture = (), np.zeros((224, 256, 3), np.uint8)
+        self.past_first_frame = False
         # Trap: Nagle's algorithm is left on.
         self.socket = socket.create_connection(("127.0.0.1", port))
 
@@ -81,7 +82,12 @@ class Host:
         self.buttons = [name.decode() for name, down in buttons.items() if down and player == 1]
 
     def advance(self):
-        self.picture, _ = self.core.hold(self.buttons, 1)
+        # Trap: it starts at frame 0, where the core here has run a frame already.
+        if self.past_first_frame:
+            # Trap: Left wins over Right, where snes9x alone lets Right win.
+            beaten = {"Right"} if "Left" in self.buttons else set()
+            self.picture, _ = self.core.hold(set(self.buttons) - beaten, 1)
+        self.past_first_frame = True
         self.buttons = ()  # trap: input lasts one frame
 
     def save_core(self):

@@ -64,8 +64,17 @@ class Variable(Record):
         return (raw ^ sign_bit) - sign_bit
 
 
+def on_one_pad(buttons: Collection[Button]) -> frozenset[Button]:
+    """A pad cannot press opposite directions. Emulators differ on which wins, so it is set here."""
+    losers = {loser for loser, winner in (("Left", "Right"), ("Up", "Down")) if winner in buttons}
+    return frozenset(button for button in buttons if button not in losers)
+
+
 class Emulator(Protocol):
-    """It is made from a ROM and the variables to read, and stands at power-on."""
+    """It is made from a ROM and the variables to read, and stands one idle frame after power-on.
+
+    stable-retro runs that frame as it loads a ROM, so every other emulator does too.
+    """
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
         """Runs at least one frame with these buttons down."""

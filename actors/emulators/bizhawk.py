@@ -26,6 +26,7 @@ from actors.emulators.base import (
     Picture,
     Values,
     Variable,
+    on_one_pad,
 )
 from actors.emulators.bizhawk_install import Install, missing_packages
 from actors.emulators.comm_link import CommLink
@@ -113,6 +114,7 @@ class BizHawk:
             self._check_greeting(self._reply(), secret, rom)
             places = (f"{each.address}:{each.size_bytes}" for each in variables.values())
             self._call(f"watch {' '.join(places)}")
+            self.hold((), 1)
             self._finalizer = weakref.finalize(self, stack.pop_all().close)
 
     @staticmethod
@@ -146,7 +148,7 @@ class BizHawk:
         return list(map(int, self._reply()))
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
-        self._request(f"hold {frames} {' '.join(buttons)}", frames)
+        self._request(f"hold {frames} {' '.join(on_one_pad(buttons))}", frames)
         png = self._receive()
         self._link.acknowledge()
         picture = decode_picture(png)

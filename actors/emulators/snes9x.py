@@ -21,6 +21,7 @@ from actors.emulators.base import (
     Picture,
     Values,
     Variable,
+    on_one_pad,
 )
 from actors.emulators.snes9x_layers import Layers
 from hotlap_core.errors import UserError
@@ -30,7 +31,7 @@ _LARGEST_STATE_BYTES = 2**23
 
 @cache
 def _mask(buttons: frozenset[Button]) -> NDArray[np.uint8]:
-    return np.array([button in buttons for button in get_args(Button)], np.uint8)
+    return np.array([button in on_one_pad(buttons) for button in get_args(Button)], np.uint8)
 
 
 class _Core:
@@ -120,6 +121,11 @@ class Snes9x:
         with contextlib.suppress(gzip.BadGzipFile, EOFError, zlib.error), path.open("rb") as file:
             reader = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             state = reader.read(_LARGEST_STATE_BYTES)
+        if state.startswith((b"RASTATE", b"#RZIP")):
+            raise UserError(
+                f"{path} is a RetroArch save state, which Hotlap cannot load. "
+                "Save a start with `hotlap play` instead."
+            )
         with self._turn:
             if not (state.startswith(b"#!s9xsnp") and self._take_core().machine.set_state(state)):
                 raise UserError(

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from hotlap_core.errors import UserError
+
 EPISODE_STEPS = 300
 SOLVED_SCORE = 13.0
 FORWARD, BACKWARD, LEFT, RIGHT = range(4)
@@ -57,6 +59,8 @@ class Banana(gymnasium.Env[NDArray[np.float32], int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        if options:
+            raise UserError(f"Banana takes no reset options, and was given {list(options)}.")
         super().reset(seed=seed)
         self.bananas = self._places(len(self.colours))
         self.position, self.velocity = complex(self._places(1)[0]), 0j

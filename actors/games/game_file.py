@@ -24,7 +24,8 @@ Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], O
 Expected = dict[str, int | bool]
 _TrackWord = Literal["track"]
 _MOST_ROUTES = 64
-_LookAheadFrames = Annotated[float, Field(ge=0, le=1000)]
+MOST_LOOK_AHEAD_FRAMES = 1000
+_LookAheadFrames = Annotated[float, Field(ge=0, le=MOST_LOOK_AHEAD_FRAMES)]
 
 
 class Rom(Record):

@@ -1,5 +1,7 @@
 """A game as files that stand alone, for a run folder or another machine. The ROM is not one."""
 
+import tomllib
+from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -9,6 +11,7 @@ from actors.games.opening import game_for
 from actors.games.roms import bundled_rom, read_rom, rom_hash
 from actors.games.start_files import is_start_file
 from hotlap_core.settings import Settings
+from hotlap_core.user_files import read_toml
 
 GAME_FILE = "game.toml"
 _HEADING = """\
@@ -19,7 +22,8 @@ _HEADING = """\
 
 def standalone_game(settings: Settings, for_this_machine: bool) -> tuple[str, dict[str, bytes]]:
     """The game file's text, and the starts that it names. Only this machine gets the ROM's path."""
-    game = game_for(settings)
+    # Without the settings that override its rules, which stay settings.
+    game = game_for(Settings(game=settings.game, start=settings.start))
     values = _with_defaults(game)
     sha1 = rom_hash(read_rom(game, settings.rom, settings.any_rom))
     values["rom"] = {"sha1": sha1}
@@ -35,6 +39,14 @@ def standalone_game(settings: Settings, for_this_machine: bool) -> tuple[str, di
             track["state"] = f"start-{len(starts)}.{'toml' if is_start_file(path) else 'state'}"
             starts[track["state"]] = path.read_bytes()
     return _HEADING + tomli_w.dumps(values), starts
+
+
+def is_same_game(folder: Path, settings: Settings) -> bool:
+    """Whether the copy in the folder is what these settings would give today."""
+    text, starts = standalone_game(settings, for_this_machine=False)
+    kept, today = map(Game.model_validate, (read_toml(folder / GAME_FILE), tomllib.loads(text)))
+    kept.rom.file = None
+    return kept == today and all((folder / name).read_bytes() == starts[name] for name in starts)
 
 
 def _with_defaults(game: Game) -> dict[str, Any]:

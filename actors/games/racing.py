@@ -15,14 +15,24 @@ from actors.games.game_file import Game
 from actors.games.playable import Frame, Playable
 from actors.games.progress import Progress
 from actors.games.referee import Referee
-from actors.games.starts import Rotation, Starts
-from hotlap_core.errors import match_name
+from actors.games.starts import LAP_SHARES, Rotation, Starts
+from hotlap_core.errors import UserError, match_name, unknown
 from hotlap_core.records import Race
 from hotlap_core.settings import RewardName
 
 OPENING_STEPS = 8
 """Random actions off the grid. Without them every race of one policy would be the same race."""
 _TRAIL_POINT = operator.itemgetter("x", "y", "speed", "power")
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    for name in options.keys() - {"track", "start"}:
+        raise unknown("reset option", str(name), ("track", "start"))
+    if "start" in options and "track" not in options:
+        raise UserError("The reset option 'start' needs a 'track' beside it.")
+    if options.get("start", 0) not in range(1 + len(LAP_SHARES)):
+        raise UserError(f"The reset option 'start' is from 0, the grid, to {len(LAP_SHARES)}.")
+    return options
 
 
 class RacingEnv(Playable):
@@ -83,7 +93,7 @@ class RacingEnv(Playable):
         super().reset(seed=seed)
         if seed is not None:
             self._rotation = Rotation(self.game.training_tracks, seed)
-        options = options or {}
+        options = _checked(options or {})
         self._training = training = "track" not in options
         if training:
             self._track, number = self._rotation.next_start()

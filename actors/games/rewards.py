@@ -9,6 +9,8 @@ from hotlap_core.settings import RewardName
 _TOP_SPEED_REWARD = 0.1
 _REACHING_TOP_SPEED_REWARD = 2.0
 _MOST_STEPS_OFF_CENTRE = 4.0
+_FAST_PACE = 1.25
+"""Of top speed along the centre line, with boosts and by cutting bends."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def lap_time_reward(step: Step, rules: Rules) -> float:
     """Pays for distance along the track, so backwards costs what forwards earns.
 
     Every clean race earns about the same total, and the discount makes earning it sooner worth
-    more. Speed is paid for when gained and charged when lost, which cancels out over a race. It
-    bills a drift at once for distance that it only costs later, and that a picture barely shows.
+    more. Speed is paid for when gained and charged when lost. That bills a drift at once for
+    distance that it only costs later, and that a picture barely shows. Under a discount the two do
+    not cancel: they also amount to 2 x (1 - discount) a step for top speed, in any direction.
     """
     top_distance = rules.top_step_units
     # Bounded, because a car that is set back can lose a great deal of ground in one step.
@@ -60,5 +63,10 @@ REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {
     "speed": speed_reward,
     "lap-time": lap_time_reward,
 }
-TOP_REWARDS: dict[RewardName, float] = {"speed": 1.0, "lap-time": _TOP_SPEED_REWARD}
-"""For a step at full speed."""
+
+
+def largest_return(reward: RewardName, horizon_steps: float) -> float:
+    """What a fast car can earn from any state, when the discount sums that many steps."""
+    if reward == "speed":
+        return horizon_steps
+    return _FAST_PACE * (_TOP_SPEED_REWARD * horizon_steps + _REACHING_TOP_SPEED_REWARD)

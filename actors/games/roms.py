@@ -12,6 +12,7 @@ from hotlap_core.errors import UserError
 _COPIER_HEADER_BYTES = 512
 _BANK_BYTES = 0x8000
 _LARGEST_ROM_BYTES = 16 * 2**20
+_OTHER_ARCHIVES = {b"7z\xbc\xaf": "7-Zip", b"Rar!": "RAR", b"\x1f\x8b\x08": "gzip"}
 
 
 def _unzip(path: Path) -> bytes:
@@ -60,6 +61,9 @@ def read_rom(game: Game, chosen: Path | None = None, any_rom: bool = False) -> b
     found = rom_hash(rom)
     if found == game.rom.sha1.lower():
         return rom
+    for signature, kind in _OTHER_ARCHIVES.items():
+        if data.startswith(signature):
+            raise UserError(f"{path} is a {kind} archive. Unpack the ROM from it, and name that.")
     if not rom or len(rom) % _BANK_BYTES:
         raise UserError(
             f"{path} is cut short or is not a SNES ROM: its size is not whole 32 KiB banks. "

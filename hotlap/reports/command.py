@@ -4,9 +4,17 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from hotlap.best_policy import find_policy
+from hotlap.checkpoints import Checkpoints
 from hotlap.reports import showcase
 from hotlap.reports.page import MOST_RUNS, render, write_report
-from hotlap.run_folder import REPORT_FILE, locked, read_chosen_settings, read_settings
+from hotlap.run_folder import (
+    REPORT_FILE,
+    locked,
+    missing_parts,
+    read_chosen_settings,
+    read_settings,
+)
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.spelling import expanded
@@ -17,16 +25,18 @@ _OVERLAY_FILE = Path("comparison.html")
 
 def _bring_showcase_up_to_date(run: Path) -> None:
     """The tables alone still make a report, of a run that is busy or whose ROM is elsewhere."""
-    if showcase.read_showcase(run):
-        return
+    shown = showcase.read_showcase(run)
     cause = "It is training, and makes them itself."
     try:
         with locked(run):
             cause = ""
-            showcase.record(run, read_settings(run), races_per_track=1)
+            best = find_policy(run).path
+            if not shown or shown.weights_file != best.name:
+                showcase.record(run, read_settings(run), best, races_per_track=1)
     except (UserError, OSError) as error:
         cause = cause if cause and isinstance(error, UserError) else str(error)
-        print(f"No new video or maps of {run}. {cause}", file=sys.stderr)
+        if not shown:
+            print(f"No new video or maps of {run}. {cause}", file=sys.stderr)
 
 
 def report(runs: Sequence[Path], output: Path | None) -> Path:
@@ -38,6 +48,11 @@ def report(runs: Sequence[Path], output: Path | None) -> Path:
     usual = runs[0] / REPORT_FILE if len(runs) == 1 else _OVERLAY_FILE
     path = writable_path(output or usual, "--output", ".html")
     if len(runs) == 1:
+        if not output and path.exists() and (lost := missing_parts(runs[0], Checkpoints(runs[0]))):
+            raise UserError(
+                f"{runs[0]} lacks its {' and '.join(lost)}, so a new report would show less than "
+                f"{path} does. Restore that, or name another file with --output."
+            )
         _bring_showcase_up_to_date(runs[0])
         if not output:
             return write_report(runs[0])

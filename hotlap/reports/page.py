@@ -25,6 +25,7 @@ from hotlap.run_folder import (
     read_settings,
     read_summary,
 )
+from hotlap.setting_changes import read_changes
 from hotlap_core.drafts import write_atomically
 from hotlap_core.errors import UserError
 from hotlap_core.records import Episode
@@ -145,6 +146,7 @@ def render(folders: Sequence[Path]) -> str:
         tracks=[_track(runs, track, steps) for track in tracks],
         video=_video(runs[0]) if len(runs) == 1 else None,
         settings={name: [each[name] for each in values] for name in Settings.model_fields},
+        changes=[(run, change) for run in runs for change in read_changes(run.folder)],
         advice=_ADVICE,
         written=time.strftime("%Y-%m-%d %H:%M"),
     )

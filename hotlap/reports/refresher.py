@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hotlap.checkpoints import Checkpoints
 from hotlap.launch.child import Child, when_parent_is_gone
+from hotlap.policies import weights_file
 from hotlap.run_folder import LOG_FILE, REPORT_FILE, Summary, read_settings
 
 _NICENESS = 10
@@ -49,7 +50,7 @@ def _refresh(run: Path) -> None:
         write_report(run)
     if best and not shown:
         try:
-            showcase.record(run, read_settings(run), races_per_track=1)
+            showcase.record(run, read_settings(run), weights_file(run, "best"), races_per_track=1)
         finally:
             write_report(run)
 

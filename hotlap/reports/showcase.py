@@ -52,7 +52,8 @@ def read_showcase(run: Path) -> Showcase | None:
     """None unless it is of the policy that is the best now. It can always be played again."""
     with contextlib.suppress(FileNotFoundError, ValidationError, UserError):
         showcase = Showcase.model_validate_json((run / SHOWCASE_FILE).read_bytes())
-        if showcase.weights_file == weights_file(run, "best").name:
+        # The latest weights are only ever shown once they have been judged the best.
+        if showcase.weights_file in (weights_file(run, each).name for each in ("best", "latest")):
             return showcase
     return None
 
@@ -61,6 +62,10 @@ def best_episodes(run: Path, showcase: Showcase | None) -> Sequence[Episode]:
     """The showcase's, or else those that picked the best policy."""
     played = showcase or Checkpoints(run).best
     return played.episodes if played else []
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 
 def _line(environment: RacingEnv, race: Race) -> Line:
@@ -77,17 +82,18 @@ def _line(environment: RacingEnv, race: Race) -> Line:
     )
 
 
-def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRACK) -> Showcase:
-    """The caller must hold the run's lock, or work for the one who does."""
-    path, game = weights_file(run, "best"), facts_of(settings)
-    policy = Policy(*read_policy(path))
+def record(
+    run: Path, settings: Settings, path: Path, races_per_track: int = _RACES_PER_TRACK
+) -> Showcase:
+    """Plays the policy at `path`. The caller must hold the run's lock, or work for its holder."""
+    game, policy = facts_of(settings), Policy(*read_policy(path))
     game.refuse_misfit(policy.architecture)
     showcase = Showcase(weights_file=path.name, episodes=[], lines={})
     with contextlib.ExitStack() as stack:
         try:
             environment = stack.enter_context(playing(settings, filmed=True))
-        except UserError as error:  # a Gymnasium game need not take a render mode
-            environment, showcase.no_video = stack.enter_context(playing(settings)), str(error)
+        except Exception as error:  # a Gymnasium game need not take a render mode
+            environment, showcase.no_video = stack.enter_context(playing(settings)), _cause(error)
         count = races_per_track * len(game.training_tracks) or len(environment.evaluation_round)
         for episode in play(environment, policy, count):
             showcase.episodes.append(episode)
@@ -98,7 +104,7 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
         try:
             if not showcase.no_video:
                 film_best(environment, policy, showcase.episodes, video_path(run, showcase))
-        except UserError as error:
-            showcase.no_video = str(error)
+        except Exception as error:  # of the game's own drawing, the encoder or the disk
+            showcase.no_video = _cause(error)
     write_atomically(run / SHOWCASE_FILE, showcase.model_dump_json())
     return showcase

@@ -48,9 +48,14 @@ def variant_settings(flags: Layer, config: Path | None, variants: str) -> dict[s
     recipe = {"recipe": flags.pop("recipe")} if "recipe" in flags else {}
     study = {"recipe": "original"} if game == BANANA else {}
     # Not a variant's own length, which would make the order of the list matter.
-    steps = trial_settings(overlay(study, stored, flags)).steps
+    steps = trial_settings(overlay(study, stored, recipe, flags)).steps
     every: dict[str, Settings] = {}
     for name, layer in parse_variants(variants, flags):
+        if game_source(own := layer.pop("game", game)) != game:
+            raise UserError(
+                f"The variant '{name}' is for the game {own}, and this study is of {game}. "
+                "A study has one game: name it in the command, or take it out of the variant."
+            )
         refuse_mixed_recipes([stored, layer], f"{config} and the variant '{name}'")
         every[name] = trial_settings(overlay(study, stored, recipe, layer, flags, {"steps": steps}))
     return every
@@ -128,7 +133,7 @@ def compare(
         refuse_other_settings(trial)
     slots = {HEAD: hosting.trials_at_once(list(every.values()), jobs)}
     access = _join_cluster(slots) if cluster else None
-    with hosting.study_folder(folder):
+    with hosting.study_folder(folder, first):
         log, left = _Log(trials), [each for each in trials.values() if not each.outcome()]
         say(
             f"Comparing {', '.join(every)} on {game.name}, over {seeds} seed{'s' * (seeds > 1)} of "

@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from actors.games.kept_game import GAME_FILE, is_same_game
+from actors.games.opening import is_racing
 from hotlap import jobs, machine, run_folder
 from hotlap.first_weights import fitting_weights
 from hotlap.launch.child import Child
@@ -49,11 +51,25 @@ def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
     return wanted or max(1, min(machine.usable_cores(), machine.available_bytes() // max(sizes)))
 
 
+def _refuse_edited_game(folder: Path, settings: Settings) -> None:
+    """Trials from before an edit of the game or a start would not compare with new ones."""
+    one_of_each_variant = {path.parents[1]: path.parent for path in folder.glob(f"*/*/{GAME_FILE}")}
+    for run in one_of_each_variant.values():
+        now = {"game": settings.game, "rom": settings.rom, "any_rom": True}
+        if not is_same_game(run, run_folder.read_chosen_settings(run).model_copy(update=now)):
+            raise UserError(
+                f"The game, its ROM or a start has changed since {run} was played. "
+                "Name a new folder with --run."
+            )
+
+
 @contextlib.contextmanager
-def study_folder(folder: Path) -> Iterator[None]:
+def study_folder(folder: Path, settings: Settings) -> Iterator[None]:
     if not (folder / LOG_FILE).exists():
         run_folder.refuse_used(folder)
     with run_folder.locked(run_folder.make_folder(folder, "")):
+        if is_racing(settings.game):
+            _refuse_edited_game(folder, settings)
         (folder / LOG_FILE).touch()
         yield
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actors.games.opening import GameFacts
-from actors.greedy import races_in
+from actors.greedy import races_in, track_times
 from hotlap.studies.trials import Trial
 from hotlap.tables import EPISODES, read_table
 from hotlap_core.records import Episode
@@ -56,10 +56,7 @@ def race_measures(episodes: Sequence[Episode]) -> dict[str, float | None]:
     """There is no race time unless every track has one, or failing a long track would lower it."""
     if not (races := races_in(episodes)):
         return {}
-    times: dict[str, list[int]] = {race.track: [] for race in races}
-    for race in races:
-        times[race.track] += filter(None, [race.race_frames])
-    means = {track: fmean(each) if each else None for track, each in times.items()}
+    means = track_times(races)
     return {
         "finish_rate": fmean(race.finished for race in races),
         "race_frames": fmean(filter(None, means.values())) if all(means.values()) else None,
@@ -85,7 +82,7 @@ def result_of(variant: str, trial: Trial, game: GameFacts) -> Result:
     if game.kind == "racing":
         recent = trailing_means([float(row["laps"]) for row in rows], _RACING_WINDOW_EPISODES)
     points = np.linspace(0, steps, CURVE_POINTS + 1)[1:]
-    ended = np.searchsorted([int(row["env_steps"]) for row in rows], points, side="right")
+    ended = np.searchsorted([float(row["env_steps"]) for row in rows], points, side="right")
     return Result(
         variant, trial.settings.seed, steps, measures, scores, np.append(np.nan, recent)[ended]
     )

@@ -135,7 +135,7 @@ def sweep(
         jobs=hosting.trials_at_once(corners, jobs),
     )
     racing, standings = game.kind == "racing", dict[str, Candidate]()
-    with hosting.study_folder(folder):
+    with hosting.study_folder(folder, first):
         say(f"Trying {count} candidates on {game.name}, {order.jobs} at once, in {folder}")
         seen: set[Path] = set()
         for scratch in hosting.hosted("hotlap.studies.sweep_tuner", order, folder):

@@ -41,7 +41,7 @@ def _distribution(dimension: Dimension) -> Any:
 def _merit(candidate: Candidate) -> float:
     """One number in the order of `rank`, as Tune wants."""
     first, *rest = rank(candidate.episodes)
-    return first if not rest else first * 1e6 + rest[0] * 1e-3 + rest[1] * 1e-6
+    return first if not rest else first * 1e8 + rest[0] * 1e-2 + rest[1] * 1e-5
 
 
 def _values(order: SweepOrder, drawn: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A trial is an ordinary serial run in a folder of its own, and then some greedy episodes."""
 
-import contextlib
 from pathlib import Path
 
 from actors.games.opening import is_racing
@@ -82,10 +81,10 @@ def refuse_other_settings(trial: Trial) -> None:
 
 def drop_unsaved_rows(trial: Trial) -> None:
     if run_folder.holds_run(folder := trial.folder):
-        racing = is_racing(trial.settings.game)
-        with run_folder.locked(folder), contextlib.closing(Tables(folder, racing)) as tables:
-            newest = Checkpoints(folder).newest
-            tables.cut_back(newest.table_bytes if newest else {})
+        with run_folder.locked(folder):
+            checkpoints = Checkpoints(folder)
+            if not run_folder.missing_parts(folder, checkpoints):  # or the trial will be refused
+                Tables(folder, is_racing(trial.settings.game)).cut_back(checkpoints.counters)
 
 
 def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:

@@ -54,7 +54,8 @@ def refuse_overridden(names: set[str], flags: Layer, where: str) -> None:
 def _part(text: str, flags: Layer) -> Variant:
     if text.lower().endswith(".toml"):
         stored = chosen_layer({}, Path(text))
-        return Variant(Path(text).stem, {k: v for k, v in stored.items() if k not in SHARED})
+        dropped = SHARED - {"game"}  # which the study must check
+        return Variant(Path(text).stem, {k: v for k, v in stored.items() if k not in dropped})
     if "=" in text:
         key, _, value = text.partition("=")
         key = _setting_name(key)

@@ -166,3 +166,26 @@ def test_2000_random_steps_with_resets_give_equal_values_and_frames(racer, bizha
                 resets += 1
                 np.testing.assert_equal(hawk.reset(), racer.reset())
     assert resets > 18
+
+
+@pytest.mark.parametrize(("idle_frames", "scene"), [(3, 0), (4, 1)])
+def test_power_on_is_the_same_frame(settings, idle_frames, scene):
+    """The cartridge first reads its pad on its sixth frame."""
+    with contextlib.closing(emulator_opener(settings, GAME)()) as emulator:
+        emulator.hold((), idle_frames)
+        emulator.hold(("Start",), 1)
+        assert emulator.hold((), 20)[1]["scene"] == scene
+
+
+def test_of_two_opposite_directions_right_wins(emulator):
+    grid = emulator.save()
+    both = emulator.hold(("Left", "Right", "B"), 10)[1]
+    emulator.load(grid)
+    assert both == emulator.hold(("Right", "B"), 10)[1]
+    assert both["heading"]
+
+
+def test_a_retroarch_state_is_named(tmp_path):
+    (path := tmp_path / "game.state").write_bytes(b"RASTATE\1MEM ")
+    with pytest.raises(UserError, match="is a RetroArch save state"):
+        emulator_opener(Settings(), GAME)().load_file(path)

@@ -44,3 +44,21 @@ def test_evaluation_freezes_one_policy_and_stays_within_its_share(racer, tmp_pat
     first = next(filter(None, evaluations))
     assert first.weights.version == first.env_steps == 18_000
     assert [each.track for each in first.episodes] == ["meadow", "canyon", "metro"]
+
+
+def test_failing_the_longest_track_does_not_make_a_policy_look_quicker():
+    def races(*results):
+        pairs = zip(("short", "middle", "long"), results, strict=True)
+        return [
+            make_episode(*result).model_copy(update={"track": track}) for track, result in pairs
+        ]
+
+    quick_and_nearly_round = races((None, 4.9), (3500,), (4200,))
+    slow_and_soon_out = races((3900,), (3700,), (None, 0.2))
+    assert rank(quick_and_nearly_round) > rank(slow_and_soon_out)
+    # Nor does finishing the short track more often than the long one.
+    every = races((3000,), (3500,), (4200,))
+    slower = races((3010,), (3500,), (4200,))
+    mostly_long = every + races((None,), (3500,), (4200,))
+    mostly_short = slower + races((3010,), (3500,), (None,))
+    assert rank(mostly_long) > rank(mostly_short)

@@ -68,7 +68,7 @@ def test_it_follows_the_true_distance_through_late_counters_reversing_and_forks(
             )
             if frames % 4 == 0:
                 progress.update(values)
-                # Where a fork parts, a car at the edge is as near to a later point of the other side.
+                # Where a fork parts, a car at the edge is as near to another point of the far side.
                 slack = HALF_WIDTH * (1.5 if line.branch else 0.6)
                 assert progress.distance == pytest.approx(true, abs=slack)
                 assert progress.off_centre < 1.3 * HALF_WIDTH

@@ -1,15 +1,18 @@
 from collections import Counter
+from itertools import accumulate
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import hotlap  # noqa: F401 (registers the environment)
+import hotlap
 from actors.games.frames import preprocess
 from actors.games.game_file import View
 from actors.games.opening import open_environment
 from actors.games.starts import Rotation
+from hotlap.choosing import choose_settings
+from hotlap.jobs import architecture_for
 from hotlap_core.settings import Settings
 
 
@@ -99,3 +102,32 @@ def test_a_frame_is_the_grey_ground_whatever_the_low_colour_bits():
     assert (frame[:, :42] == 74).all()
     assert (frame[:, 42:] == 28).all()
     assert np.array_equal(preprocess(picture | 7, View()), frame)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"trak": "metro"}, "Did you mean 'track'"),
+        ({"start": 1}, "needs a 'track'"),
+        ({"track": "metro", "start": 3}, "from 0, the grid, to 2"),
+    ],
+)
+def test_a_reset_option_is_never_ignored(racer, options, message):
+    with pytest.raises(hotlap.UserError, match=message):
+        racer.reset(options=options)
+    with pytest.raises(hotlap.UserError, match="no reset options"):
+        gymnasium.make("hotlap/Banana-v0").reset(options=options)
+
+
+@pytest.mark.parametrize(("game", "track"), [("racer", "meadow"), ("racer-pro", "lagoon")])
+def test_a_distributions_default_range_holds_every_return_of_a_fast_race(game, track):
+    environment = hotlap.make_environment(game, step_limit=600)
+    environment.reset(options={"track": track})
+    rewards, *_ = play(environment, environment.scripted_actions().__next__)
+    for discount in (0.9, 0.95, 0.99):
+        chosen = {"game": game, "recipe": "rainbow", "discount": discount}
+        limit = architecture_for(choose_settings(chosen)).value_limit
+        returns = list(
+            accumulate(reversed(rewards), lambda later, now, d=discount: now + d * later)
+        )
+        assert 0.25 * limit < max(returns) < limit

@@ -53,3 +53,10 @@ def test_another_release_is_named_with_both_hashes_and_a_way_to_go_on(tmp_path):
     with pytest.raises(UserError, match=message):
         read_rom(game, path)
     assert read_rom(game, path, any_rom=True) == other
+
+
+@pytest.mark.parametrize("any_rom", [False, True])
+def test_an_archive_that_is_not_a_zip_is_named(tmp_path, any_rom):
+    (path := tmp_path / "F-Zero.7z").write_bytes(b"7z\xbc\xaf\x27\x1c" + bytes(900))
+    with pytest.raises(UserError, match="is a 7-Zip archive"):
+        read_rom(GAME, path, any_rom)

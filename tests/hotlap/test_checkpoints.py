@@ -26,7 +26,7 @@ def add_checkpoint(checkpoints):
         rows_written=number + 1,
         counters=Counters(env_steps=number),
     )
-    fields = {"seconds": number / 3, "architecture": RACER, "table_bytes": {}, "best": None}
+    fields = {"seconds": number / 3, "architecture": RACER, "best": None}
     checkpoints.commit(Manifest(number=number, snapshot=snapshot, **fields))
 
 

@@ -190,3 +190,12 @@ def test_a_killed_learner_returns_to_the_checkpoint_with_the_replay_service(tmp_
     summary = summary_of(tmp_path)
     assert (summary["updates"], summary["replay_transitions"]) == (575, 2500)
     assert_tables_are_whole(tmp_path)
+
+
+@pytest.mark.parametrize("module", ["gymnasium", "cyclopts"])
+def test_ctrl_c_during_the_imports_prints_no_traceback(tmp_path, module):
+    (tmp_path / f"{module}.py").write_text("raise KeyboardInterrupt")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    for command in ([HOTLAP], [sys.executable, "-m", "hotlap"]):
+        result = subprocess.run(command, env=environment, capture_output=True, timeout=60)
+        assert (result.returncode, result.stderr) == (130, b"")

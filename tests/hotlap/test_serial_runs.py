@@ -148,8 +148,8 @@ def test_snapshots_of_the_policy_outlast_their_checkpoints(tmp_path):
 
 def test_a_checkpoint_from_a_later_format_is_refused(run):
     manifest = max(run.glob("checkpoints/*.json"))
-    manifest.write_text(json.dumps({"format": 2}))
-    with pytest.raises(UserError, match="format 2"):
+    manifest.write_text(json.dumps({"format": 3}))
+    with pytest.raises(UserError, match="format 3"):
         hotlap.evaluate(run)
 
 
@@ -158,3 +158,11 @@ def test_evaluation_covers_the_training_tracks_or_the_one_asked_for(finished):
     assert [race.track for race in races] == ["meadow", "canyon", "metro", "meadow"]
     assert hotlap.evaluate(finished, episodes=4, checkpoint="latest") == races
     assert hotlap.evaluate(finished, episodes=1, track="DUNES")[0].track == "dunes"
+
+
+def test_a_distributional_run_keeps_its_range_when_the_default_changes(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("hotlap.jobs.largest_return", lambda *_: 2.0)
+        hotlap.train(run=tmp_path, steps=210, distributional=True, **QUICK)
+    hotlap.resume(tmp_path, steps=220)
+    assert hotlap.load_policy(tmp_path).architecture.value_limit == 2.0

@@ -104,10 +104,10 @@ def test_history_agrees_with_the_table_and_skips_a_row_that_is_being_written(sto
     assert min(steps) <= tracks["meadow"].finish_rate.steps[-1] <= max(steps)
 
 
-def test_a_table_that_a_spreadsheet_rewrote_is_named(stored_run):
+def test_a_table_that_has_lost_a_column_is_named(stored_run):
     path = stored_run / "metrics.csv"
-    path.write_text(path.read_text().replace(",", ";"))
-    with pytest.raises(hotlap.UserError, match=r"metrics\.csv is not as Hotlap wrote it"):
+    path.write_text(path.read_text().replace("epsilon", "Spalte 13"))
+    with pytest.raises(hotlap.UserError, match=r"metrics\.csv .*'epsilon'"):
         hotlap.report(stored_run)
 
 

@@ -29,7 +29,7 @@ def test_a_comparison_resumes_when_repeated_and_keeps_no_replay(tmp_path):
     finished_first = any(begun.parent.glob("outcome-*"))  # a fast machine can beat the signal
     if not finished_first:
         with (begun.parent / "episodes.csv").open("a") as unsaved:
-            unsaved.write("1,1,1,1\n" * 200)
+            unsaved.write("9000,9999,1,1\n" * 200)
     with Command(*line, cwd=tmp_path) as command:
         output = command.finish()
     [folder] = tmp_path.glob("runs/*")

@@ -1,8 +1,12 @@
 import pytest
 
+from hotlap.run_folder import begin
 from hotlap.studies.compare import variant_settings
+from hotlap.studies.hosting import study_folder
+from hotlap.studies.trials import trial_settings
 from hotlap.studies.variants import parse_dimensions, parse_variants
 from hotlap_core.errors import UserError
+from tests.support import variant
 
 
 def test_banana_compares_the_published_four_on_the_original_recipe():
@@ -75,3 +79,29 @@ def test_lists_and_ranges_take_the_type_of_their_setting():
 def test_a_mistaken_dimension_is_refused(text):
     with pytest.raises(UserError, match=text.partition("=")[0]):
         parse_dimensions([text], {})
+
+
+def test_a_recipe_for_the_whole_study_sets_its_length():
+    every = variant_settings({"recipe": "qualifying"}, None, "plain,both")
+    assert {each.steps for each in every.values()} == {160_000}
+
+
+def test_a_variant_of_another_game_is_refused(tmp_path):
+    (file := tmp_path / "mine.toml").write_text('game = "cartpole"')
+    assert variant_settings({"game": "CartPole-v1"}, None, str(file))["mine"].game == "CartPole-v1"
+    with pytest.raises(UserError, match="for the game cartpole, and this study is of racer"):
+        variant_settings({}, None, f"default,{file}")
+
+
+def test_a_study_does_not_reuse_trials_of_a_game_that_has_been_edited(tmp_path):
+    def reopen(text):
+        settings = trial_settings({"game": variant(tmp_path, text, "racer")})
+        with study_folder(tmp_path / "study", settings):
+            return settings
+
+    settings = reopen("rules.patience_steps = 20")
+    (trial := tmp_path / "study/plain/seed-0").mkdir(parents=True)
+    begin(trial, settings)
+    reopen("# the same, in other words\n[rules]\npatience_steps = 20")
+    with pytest.raises(UserError, match="has changed since"):
+        reopen("rules.patience_steps = 21")
