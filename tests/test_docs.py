@@ -29,3 +29,10 @@ def test_links_lead_somewhere_and_commands_parse(page):
         assert not anchor or anchor in anchors(target)
     for line in re.findall(r"^(?:\.venv/bin/)?hotlap (.*)", text, re.MULTILINE):
         app.parse_args(shlex.split(line, comments=True), exit_on_error=False)
+
+
+def test_each_test_that_the_cartridges_page_names_exists():
+    page = CHECKOUT / "docs/cartridge.md"
+    named = re.findall(r"\[`(test_\w+)`\]\((.*?)\)", page.read_text(encoding="utf-8"))
+    assert len(named) > 40
+    assert all(f"def {name}(" in (page.parent / file).read_text() for name, file in named)

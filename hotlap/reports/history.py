@@ -85,7 +85,9 @@ def _track_curve(table: dict[str, Column], track: str, column: str, least_rows: 
 
 
 def read_history(run: Path, racing: bool) -> History:
-    metrics = _read(run / METRICS, "seconds", "env_steps", *_METRICS, *(f"{role}_busy" for role in ROLES))
+    metrics = _read(
+        run / METRICS, "seconds", "env_steps", *_METRICS, *(f"{role}_busy" for role in ROLES)
+    )
     curves = {name: thinned(metrics["env_steps"], metrics[name]) for name in _METRICS}
     busy = {role: thinned(metrics["env_steps"], metrics[f"{role}_busy"]).values for role in ROLES}
     shares = {

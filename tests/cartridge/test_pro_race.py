@@ -178,3 +178,20 @@ def test_no_constant_action_and_no_random_play_finishes_a_lap(pro, track):
         referee = Referee(GAME.rules, pro.progress, "lap-time", first, False)
         assert any(any(referee.judge(pro.hold(actions[action], 4))[1:]) for action in play)
         assert referee.episode(track, 0).laps < 0.5
+
+
+def test_inside_a_sharp_corner_gates_cross_and_the_distance_stays_smooth(pro):
+    """The corner's centre line has a radius of 24 pixels, and the road reaches 28 from it."""
+    first = pro.place("junction", 780 + 427j, WEST, 0, lap=0)
+    progress, gains = Progress(pro.line, GAME.rules, first), []
+    for pixel in [x + 427j for x in range(778, 726, -2)] + [
+        727 + 1j * y for y in range(429, 520, 2)
+    ]:
+        before = progress.measured, progress.distance
+        pro.poke(x=4 * pixel.real, y=4 * pixel.imag)
+        progress.update(pro.ticks((), 2)[-1])
+        gains.append(np.subtract((progress.measured, progress.distance), before))
+    assert pro.values["power"] == 2048
+    measured, limited = np.abs(gains).max(axis=0)
+    assert limited <= 4 * 9 < measured
+    assert progress.distance == progress.measured

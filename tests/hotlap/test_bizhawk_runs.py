@@ -1,9 +1,13 @@
+import contextlib
 import json
 import signal
+import zlib
 from statistics import fmean
 
+import numpy as np
 import pytest
 
+import hotlap
 from tests.hotlap.commands import QUICK, Command, emuhawks, is_alive, summary_of
 
 
@@ -36,3 +40,24 @@ def test_two_actors_learn_through_the_bridge_despite_a_kill_and_a_freeze(bizhawk
     on_bizhawk = races(tmp_path, "--emulator", "bizhawk")
     assert fmean(race["laps"] for race in on_bizhawk) > 1.5
     assert on_bizhawk == races(tmp_path, "--emulator", "snes9x")
+
+
+@pytest.mark.long
+def test_the_stand_in_gives_the_same_race_on_both_emulators(bizhawk):
+    """Random actions now and then bring in the walls, the strips and the spins."""
+    seen = []
+    for emulator in ("snes9x", "bizhawk"):
+        random, steps = np.random.default_rng(0), []
+        race = hotlap.make_environment("racer-pro", emulator=emulator, bizhawk=bizhawk)
+        with contextlib.closing(race):
+            race.reset(options={"track": "lagoon"})
+            for action in race.scripted_actions():
+                chosen = random.integers(10) if random.random() < 0.1 else action
+                frame, reward, *_, info = race.step(chosen)
+                steps.append((zlib.crc32(frame), reward, race.values))
+                if info:
+                    break
+        seen.append(steps)
+        assert info["race"].laps > 1
+        assert info["race"].lowest_power < 2048
+    assert seen[0] == seen[1]

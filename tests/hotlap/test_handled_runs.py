@@ -146,20 +146,21 @@ def test_a_folder_that_is_copied_while_it_trains_and_then_signalled_twice(tmp_pa
 
 
 def test_a_table_means_the_same_however_it_was_saved(stored_run):
+    def curves():
+        history = read_history(stored_run, racing=True)
+        return repr(
+            [history.metrics["score"], history.metrics["loss"], sorted(history.tracks.items())]
+        )
+
     clean = {name: (stored_run / name).read_bytes() for name in TABLES}
-    rows, history = (
-        read_table(stored_run, EPISODES),
-        repr(read_history(stored_run, racing=True).metrics),
-    )
+    rows, expected = read_table(stored_run, EPISODES), curves()
     for seed in range(40):
         for name, text in clean.items():
             (stored_run / name).write_bytes(text)
             save_again(stored_run / name, random.Random(seed))
-        assert all(
-            a.items() <= b.items()
-            for a, b in zip(rows, read_table(stored_run, EPISODES), strict=True)
-        )
-        assert repr(read_history(stored_run, racing=True).metrics) == history
+        pairs = zip(rows, read_table(stored_run, EPISODES), strict=True)
+        assert all(ours.items() <= saved.items() for ours, saved in pairs)
+        assert curves() == expected
 
 
 def test_a_resume_keeps_every_row_and_the_users_own_columns_and_notes(run):
