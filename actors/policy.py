@@ -12,11 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hotlap_core.errors import UserError
 from hotlap_core.layouts import (
     Convolution,
     dense_layers,
     layout_of,
     map_shapes,
+    rescaling,
     stream_widths,
     support,
 )
@@ -105,6 +107,8 @@ class Policy:
         self.architecture = architecture
         self._pictures = _PictureState(architecture) if architecture.sees_pictures else None
         self._vector = np.zeros(architecture.frame_shape[0], np.float32)
+        self._rescaling = rescaling(architecture)
+        self.action_mask: NDArray[Any] | None = None
         self._last_action = np.zeros(architecture.actions, np.float32)
         self._support = support(architecture)
         self._layer_names = {
@@ -126,11 +130,19 @@ class Policy:
             for stream, names in self._layer_names.items()
         }
 
-    def begin(self, frame: NDArray[Any]) -> None:
-        self.observe(None, frame)
+    def begin(self, frame: NDArray[Any], action_mask: NDArray[Any] | None = None) -> None:
+        self.observe(None, frame, action_mask)
 
-    def observe(self, action: int | None, frame: NDArray[Any]) -> None:
-        """Takes the action that was really played, and the frame that it led to."""
+    def observe(
+        self, action: int | None, frame: NDArray[Any], action_mask: NDArray[Any] | None = None
+    ) -> None:
+        """Takes the action that was really played, and the frame and mask that it led to.
+
+        A frame from one of Hotlap's environments brings its own mask.
+        """
+        if action_mask is None and self.architecture.action_masks:
+            action_mask = getattr(frame, "action_mask", None)
+        self.action_mask = action_mask
         self._last_action[:] = 0
         if action is not None:
             self._last_action[action] = 1
@@ -138,6 +150,9 @@ class Policy:
             self._pictures.see(frame, first=action is None)
         else:
             self._vector[:] = frame
+            if self._rescaling:
+                places, centres, gains = self._rescaling
+                self._vector[places] = np.arcsinh((self._vector[places] - centres) * gains)
 
     def seen_frames(self) -> list[NDArray[np.uint8]]:
         """The pictures in its state, oldest first, each as (rows, columns, planes)."""
@@ -166,6 +181,15 @@ class Policy:
         return means
 
     def act(self, noise: Generator | None = None) -> int:
+        if self.action_mask is None and self.architecture.action_masks:
+            raise UserError(
+                "This policy learnt with action masks, and this frame has none. Take frames from "
+                "hotlap.make_environment, or pass action_mask= to begin and observe."
+            )
         if self._support is None:  # then the value stream cannot change the choice
-            return int(self._run("advantage", self._features(), noise).argmax())
-        return int(self.q_values(noise).argmax())
+            preferences = self._run("advantage", self._features(), noise)
+        else:
+            preferences = self.q_values(noise)
+        if self.action_mask is not None:
+            preferences = np.where(self.action_mask, preferences, -np.inf)
+        return int(preferences.argmax())

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from actors.games.playable import Playable
+from actors.games.global_generators import seed_global_generators
+from actors.games.playable import Mask, Playable, checked_reward
 from actors.policy import Policy
 from hotlap_core.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 from hotlap_core.records import Episode
 
-Row = tuple[Any, int, float, int]
+Row = tuple[Any, Mask | None, int, float, int]
 
 
 class Rollout:
@@ -27,24 +28,27 @@ class Rollout:
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
 
     def play(self, steps: int, epsilon: float, stop_at_ending: bool) -> None:
+        environment = self._environment
         for _ in range(steps):
             if self.between_episodes:
-                frame, _ = self._environment.reset(seed=self._first_reset_seed)
+                if self._first_reset_seed is not None:
+                    seed_global_generators(self._first_reset_seed)
+                frame, _ = environment.reset(seed=self._first_reset_seed)
                 self._first_reset_seed = None
                 self._policy.begin(frame)
-                self._rows.append((frame, NO_ACTION, 0.0, FIRST))
+                self._rows.append((frame, environment.action_mask, NO_ACTION, 0.0, FIRST))
             if self._random.random() < epsilon:
-                action = int(self._random.integers(self._policy.architecture.actions))
+                action = environment.random_action(self._random)
             else:
                 action = self._policy.act(self._random)
-            frame, reward, terminated, truncated, _ = self._environment.step(action)
+            frame, reward, terminated, truncated, _ = environment.step(action)
             self._policy.observe(action, frame)
             mark = TERMINATED if terminated else TRUNCATED if truncated else MIDDLE
-            self._rows.append((frame, action, float(reward), mark))
+            self._rows.append((frame, environment.action_mask, action, float(reward), mark))
             self.steps_played += 1
             self.between_episodes = mark != MIDDLE
             if self.between_episodes:
-                self._episodes.append(self._environment.episode())
+                self._episodes.append(environment.episode())
                 if stop_at_ending:
                     break
 
@@ -54,19 +58,22 @@ class Rollout:
             self._episodes.append(self._environment.episode())
             # If that step has been sent already, the replay treats what follows it as a gap.
             if self._rows:
-                self._rows[-1] = (*self._rows[-1][:3], TRUNCATED)
+                self._rows[-1] = (*self._rows[-1][:4], TRUNCATED)
         self.between_episodes = True
 
     def take_chunk(self) -> dict[str, Any] | None:
         """What has been played since the last call, as the contents of a Chunk."""
         if not self._rows:
             return None
-        frames, actions, rewards, marks = zip(*self._rows, strict=True)
+        frames, masks, actions, rewards, marks = zip(*self._rows, strict=True)
+        # The replay service would drop the chunk as malformed, and the run would go on without it.
+        checked_reward(max(rewards, key=abs), "The game")
         episodes, self._rows, self._episodes = self._episodes, [], []
         return {
             "frames": np.array(frames),
             "actions": np.array(actions, np.int16),
             "rewards": np.array(rewards, np.float32),
             "marks": np.array(marks, np.uint8),
+            "masks": None if masks[0] is None else np.packbits(masks, axis=1),
             "episodes": episodes,
         }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import random
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,18 +30,28 @@ def _refuse_shadowed_packages() -> None:
             )
 
 
+def _forget_games() -> None:
+    """Between two calls, a notebook may have edited its game or registered it again."""
+    from actors.games.opening import gymnasium_facts
+
+    gymnasium_facts.cache_clear()
+
+
 @contextlib.contextmanager
 def _as_a_guest() -> Iterator[None]:
-    """Libraries that it loads set variables of the environment, and draw from `random`."""
+    """Libraries that it loads set variables of the environment, and games draw from `random`."""
     _refuse_shadowed_packages()
-    before, random_state = dict(os.environ), random.getstate()
+    from actors.games.global_generators import global_generators_restored
+
+    _forget_games()
+    before = dict(os.environ)
     try:
-        yield
+        with global_generators_restored():
+            yield
     finally:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
-        random.setstate(random_state)
 
 
 def _path(name: str | Path | None) -> Path | None:
@@ -138,4 +147,5 @@ def make_environment(game: str, render_mode: str | None = None, **settings: Any)
     from actors.games.opening import open_environment
     from hotlap.choosing import choose_settings
 
+    _forget_games()
     return open_environment(choose_settings(settings | {"game": game}), render_mode)

@@ -46,11 +46,11 @@ def _say(status: str, text: object) -> None:
     print(f"{status:5}{text}".replace("\n", "\n     "), flush=True)
 
 
-def _steps_per_second(environment: Playable, actions: int) -> float:
+def _steps_per_second(environment: Playable) -> float:
     random, began, steps = np.random.default_rng(0), time.monotonic(), 0
     environment.reset(seed=0)
     while (elapsed := time.monotonic() - began) < _TIMED_SECONDS:
-        _, _, terminated, truncated, _ = environment.step(int(random.integers(actions)))
+        _, _, terminated, truncated, _ = environment.step(environment.random_action(random))
         steps += 1
         if terminated or truncated:
             environment.reset(seed=0)
@@ -76,11 +76,18 @@ def _contact_sheet(frames: dict[str, list[Frame]]) -> Image.Image:
 def check_gymnasium(settings: Settings) -> None:
     game = facts_of(settings)
     with contextlib.closing(open_environment(settings)) as environment:
-        checks.check_before_training(environment)
+        notes = checks.check_before_training(environment)
         size = "x".join(map(str, game.frame_shape))
         _say("ok", f"{game.name} gives {game.kind} of {size}, and takes {game.actions} actions")
+        if settings.action_masks:
+            _say("ok", "Its action masks are obeyed")
+        if ranges := settings.observation_ranges:
+            part = "channel" if game.kind == "pictures" else "value"
+            _say("ok", f"{len(ranges):,} {part}(s) are rescaled to their own ranges")
         _say("ok", f"An episode has at most {environment.step_limit:,} steps")
-        _say("ok", f"It plays {_steps_per_second(environment, game.actions):,.0f} steps/s")
+        _say("ok", f"It plays {_steps_per_second(environment):,.0f} steps/s")
+        for note in notes:
+            _say("note", note)
 
 
 class _Findings:
@@ -153,7 +160,7 @@ def _check_race(settings: Settings, sheet: Path, findings: _Findings) -> None:
                 _rehearse(environment, track, findings)
         for note in environment.starts.menus.notes:
             findings.add("note", note)
-        speed = _steps_per_second(environment, len(environment.action_names))
+        speed = _steps_per_second(environment)
         findings.add("ok", f"One emulator plays {speed:,.0f} steps/s")
     _contact_sheet(frames).save(sheet, "PNG")
     findings.add("ok", f"What the agent sees is in {sheet}")

@@ -5,8 +5,10 @@ from itertools import pairwise
 
 from actors.emulators.base import Values
 from actors.games.centre_line import degrees_right, direction, position
+from actors.games.gymnasium_game import GymnasiumGame
 from actors.games.playable import Frame, Playable
 from actors.games.racing import RacingEnv
+from actors.games.random_play import check_by_playing
 from actors.games.starts import LAP_SHARES
 from hotlap_core.errors import UserError
 
@@ -121,24 +123,11 @@ def reach_starts(environment: RacingEnv, track: str) -> tuple[list[Frame], str |
     return list(frames.values()), note if len(frames) < wanted else None
 
 
-def _take_a_step(environment: Playable) -> None:
-    try:
-        environment.reset(seed=0)
-        environment.step(0)
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(
-            f"The game fails at its first step: {error!r}. "
-            "gymnasium.utils.env_checker.check_env shows where."
-        ) from error
-
-
 def check_before_training(environment: Playable) -> list[str]:
     """Raises UserError if training could not work. Returns what the user should know."""
-    if not isinstance(environment, RacingEnv):
-        _take_a_step(environment)
-        return []
+    if isinstance(environment, GymnasiumGame):
+        return check_by_playing(environment)
+    assert isinstance(environment, RacingEnv)
     for check in BEFORE_TRAINING:
         check(environment)
     notes = [reach_starts(environment, track)[1] for track in environment.game.training_tracks]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
+from actors.games.measured_settings import MEASURED, measured_settings
 from actors.games.opening import facts_of, game_source, is_racing, settings_in_name
 from hotlap.policies import read_first_weights
 from hotlap_core.errors import UserError
@@ -61,8 +62,23 @@ def refuse_racing_settings(source: str, chosen: Layer) -> None:
 
 def _network_of(weights: Path) -> Layer:
     theirs, _ = read_first_weights(weights)
-    network = theirs.model_dump(exclude={"frame_shape", "actions", "buttons"}, exclude_none=True)
+    of_the_game = {"frame_shape", "actions", "buttons", *MEASURED}
+    network = theirs.model_dump(exclude=of_the_game, exclude_none=True)
     return network | {"distributional": bool(theirs.atoms)}
+
+
+def _reading_of(source: str, chosen: Layer) -> Layer:
+    """How a Gymnasium game is read: as chosen, or as its first weights read it, or as measured."""
+    if is_racing(source):
+        for name in (name for name in MEASURED if chosen.get(name)):
+            flag = name.replace("_", "-")
+            raise UserError(f"--{flag} is only for Gymnasium games. Drop it for {source}.")
+        return {}
+    if chosen.get("weights"):
+        theirs, _ = read_first_weights(chosen["weights"])
+        kind = {} if theirs.sees_pictures else {"observations": "vectors"}
+        chosen = kind | {"observation_ranges": theirs.observation_ranges} | chosen
+    return measured_settings(source, chosen)
 
 
 def choose_settings(
@@ -74,7 +90,8 @@ def choose_settings(
     refuse_racing_settings(source, chosen)
     if os.getenv(FOLDER_VARIABLE) and is_racing(source):
         chosen = {"emulator": "bizhawk"} | chosen
-    facts = facts_of(Settings(game=source))
+    chosen |= _reading_of(source, chosen)
+    facts = facts_of(Settings(game=source, observations=chosen.get("observations")))
     if facts.kind == "vectors" and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
     defaults = overlay(facts.defaults, facts.gpu_defaults if gpu else {}, settings_in_name(name))

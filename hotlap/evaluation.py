@@ -16,6 +16,7 @@ from actors.games.playable import Playable
 from actors.greedy import PICKING, REPORTING, play_greedily, races_in, rank
 from actors.policy import Policy
 from hotlap.checkpoints import Checkpoints
+from hotlap.endless_episodes import in_proportion
 from hotlap.policies import load_policy
 from hotlap.run_folder import read_settings
 from hotlap.viewing.video import SUFFIXES, filming
@@ -48,10 +49,11 @@ def evaluate_latest(settings: Settings, checkpoints: Checkpoints) -> Evaluation:
     architecture, arrays = read_weights(checkpoints.folder / snapshot.learner_file)
     policy, version = Policy(architecture, arrays), snapshot.counters.updates
     with playing(settings) as environment:
-        episodes = [
+        played = (
             play_greedily(environment, policy, track, (PICKING, version, number))
             for number, track in enumerate(environment.evaluation_round)
-        ]
+        )
+        episodes = list(in_proportion(environment, played, snapshot.counters.env_steps))
     weights = Weights(incarnation=0, version=version, arrays=arrays)
     env_steps = snapshot.counters.env_steps
     return Evaluation(incarnation=0, env_steps=env_steps, weights=weights, episodes=episodes)

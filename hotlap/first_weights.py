@@ -52,7 +52,7 @@ def fitting_weights(settings: Settings, ours: Architecture) -> Arrays | None:
     if ours.buttons and (buttons := theirs.buttons or _assumed_buttons(settings, theirs.actions)):
         arrays = with_actions(theirs.model_copy(update={"buttons": buttons}), arrays, ours.buttons)
         theirs.actions = ours.actions
-    theirs.buttons = ours.buttons
+    theirs.buttons, theirs.action_masks = ours.buttons, ours.action_masks
     facts_of(settings).refuse_misfit(theirs)
     for name, value in ours:
         if value != getattr(theirs, name):

@@ -71,6 +71,8 @@ def architecture_for(settings: Settings) -> Architecture:
         noisy=settings.noisy,
         atoms=settings.atoms if settings.distributional else None,
         value_limit=_value_limit(settings, game) if settings.distributional else None,
+        observation_ranges=settings.observation_ranges,
+        action_masks=bool(settings.action_masks),
     )
 
 

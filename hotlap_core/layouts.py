@@ -90,6 +90,25 @@ def support(architecture: Architecture) -> NDArray[np.float32] | None:
     return np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
 
 
+class Rescaling(NamedTuple):
+    """Those places of a vector become asinh((value - centre) * gain).
+
+    That is nearly linear within the measured range, and stays modest if play goes far beyond it.
+    """
+
+    places: NDArray[np.int64]
+    centres: NDArray[np.float32]
+    gains: NDArray[np.float32]
+
+
+def rescaling(architecture: Architecture) -> Rescaling | None:
+    if architecture.sees_pictures or not architecture.observation_ranges:
+        return None
+    places, low, high = np.array(architecture.observation_ranges).T
+    centres, gains = np.array([(low + high) / 2, 2 / (high - low)], np.float32)
+    return Rescaling(places.astype(np.int64), centres, gains)
+
+
 def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
     """The arrays that make up a policy, by their names in torch."""
     shapes: dict[str, tuple[int, ...]] = {}

@@ -45,6 +45,8 @@ class Chunk(Heartbeat):
     actions: Array
     rewards: Array
     marks: Array
+    masks: Array | None = None
+    """The actions that are allowed in each frame, as packed bits, for a game that has masks."""
     episodes: list[AnyEpisode]
 
 
@@ -78,6 +80,8 @@ class Batches(Message):
     returns: Array
     discounts: Array
     importance: Array
+    next_masks: Array | None = None
+    """(batches, batch, actions): 1 where an action is allowed in the state to bootstrap from."""
 
 
 class Priorities(Message):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from hotlap_core.settings import NetworkName
+from hotlap_core.settings import NetworkName, Ranges
 
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -37,6 +37,10 @@ class Architecture(Record):
     atoms: int | None = None
     value_limit: float | None = None
     """A distribution's atoms are evenly spaced from minus this to plus this."""
+    observation_ranges: Ranges | None = None
+    """As in the settings. A picture comes scaled by them, and the network scales a vector."""
+    action_masks: bool = False
+    """Whether each frame comes with the actions that are allowed in it."""
 
     @property
     def sees_pictures(self) -> bool:
@@ -53,6 +57,11 @@ class Architecture(Record):
     @property
     def frame_bytes(self) -> int:
         return math.prod(self.frame_shape) * self.frame_dtype.itemsize
+
+    @property
+    def mask_bytes(self) -> int:
+        """A mask is sent and stored as one bit an action."""
+        return math.ceil(self.actions / 8) * self.action_masks
 
 
 class Episode(Record):

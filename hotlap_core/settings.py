@@ -19,6 +19,16 @@ Unit = Literal["steps", "updates"]
 NetworkName = Literal["small", "nature", "original"]
 RewardName = Literal["lap-time", "speed"]
 LossName = Literal["huber", "squared"]
+ObservationKind = Literal["pictures", "vectors"]
+
+
+def _rising(ranges: list[tuple[int, float, float]]) -> list[tuple[int, float, float]]:
+    if not all(index >= 0 and low < high for index, low, high in ranges):
+        raise ValueError("Each range is an index from 0, a low value and a higher one.")
+    return ranges
+
+
+Ranges = Annotated[list[tuple[int, float, float]], AfterValidator(_rising)]
 
 
 class Settings(BaseModel):
@@ -75,6 +85,14 @@ class Settings(BaseModel):
     """An action of the game file that the agent may not take. It can be repeated."""
     step_limit: Count | None = None
     """Cut every episode off after this many steps. The default is the game's limit, or 27,000."""
+    observations: ObservationKind | None = None
+    """Read a Gymnasium game as pictures or as vectors. The default goes by its shape and values."""
+    observation_ranges: Ranges | None = None
+    """INDEX LOW HIGH of a Gymnasium channel or value to rescale. The default is measured."""
+    action_masks: bool | None = None
+    """Take only the actions that a Gymnasium game's mask allows. On for a game that has a mask."""
+    game_files: Annotated[list[str], ONE_OR_MANY] | None = None
+    """Relative paths that a Gymnasium game needs. The default is those that it is seen to read."""
 
     weights: UserPath | None = None
     """Begin from this run's best policy, or this weights file, and with its network."""
@@ -161,7 +179,7 @@ class Settings(BaseModel):
 
     @field_validator(
         "device", "precision", "emulator", "reward", "network", "loss", "target_period_unit",
-        "epsilon_decay_unit", "controls", mode="before",
+        "epsilon_decay_unit", "controls", "observations", mode="before",
     )  # fmt: skip
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:

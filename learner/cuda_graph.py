@@ -21,21 +21,23 @@ def is_graphed(settings: Settings) -> bool:
 class GraphedUpdate:
     """Calls are real updates from the first, so capture needs no state put back."""
 
-    def __init__(self, update: Callable[[Batch], Tensor]) -> None:
+    def __init__(self, update: Callable[..., Tensor]) -> None:
         self._update = update
         self._calls = 0
-        self._captured: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None
+        self._captured: tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor] | None = None
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: Batch, *next_masks: Tensor) -> Tensor:
         self._calls += 1
         if self._calls <= _EAGER_UPDATES:
-            return self._update(batch)
+            return self._update(batch, *next_masks)
         if not self._captured:
-            graph, inputs = torch.cuda.CUDAGraph(), Batch(*map(torch.empty_like, batch))
+            fixed_batch = Batch(*map(torch.empty_like, batch))
+            fixed_masks = list(map(torch.empty_like, next_masks))
+            graph, inputs = torch.cuda.CUDAGraph(), [*fixed_batch, *fixed_masks]
             with torch.cuda.graph(graph):
-                self._captured = graph, inputs, self._update(inputs)
+                self._captured = graph, inputs, self._update(fixed_batch, *fixed_masks)
         graph, inputs, output = self._captured
-        for fixed, given in zip(inputs, batch, strict=True):
+        for fixed, given in zip(inputs, (*batch, *next_masks), strict=True):
             fixed.copy_(given)
         graph.replay()
         return output.clone()

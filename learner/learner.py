@@ -42,7 +42,7 @@ class Learner(Role):
             self.updates = plan.snapshot.counters.updates
         elif plan.first_weights:
             self.update.adopt(plan.first_weights)
-        self._step: Callable[[Batch], Tensor] = self.update
+        self._step: Callable[..., Tensor] = self.update
         if plan.device != "cpu":
             torch.cuda.set_device(torch.device(plan.device).index or 0)
             if is_graphed(settings):
@@ -92,11 +92,12 @@ class Learner(Role):
     def _learn(self, batches: Batches) -> None:
         settings = self.plan.settings
         fields = self._transfers.upload(getattr(batches, name) for name in Batch._fields)
+        masks = [] if batches.next_masks is None else self._transfers.upload([batches.next_masks])
         outputs = []
-        for batch in zip(*fields, strict=True):
+        for batch, *next_masks in zip(zip(*fields, strict=True), *masks, strict=True):
             if settings.noisy:
                 self.update.draw_noise(self.updates)
-            outputs.append(self._step(Batch(*batch)))
+            outputs.append(self._step(Batch(*batch), *next_masks))
             self.updates += 1
             if not settings.target_tau and self.updates % self._target_period == 0:
                 self.update.copy_to_target()

@@ -1,5 +1,6 @@
 """Losses as pure functions of tensors. Each gives one loss a sample."""
 
+import math
 from collections.abc import Callable
 
 from torch import Tensor
@@ -14,6 +15,14 @@ def of_actions(outputs: Tensor, actions: Tensor) -> Tensor:
     if outputs.ndim == 2:
         return outputs.gather(1, actions[:, None])[:, 0]
     return outputs.gather(1, actions[:, None, None].expand(-1, 1, outputs.shape[2]))[:, 0]
+
+
+def best_actions(preferences: Tensor, masks: Tensor | None) -> Tensor:
+    """A forbidden action is never tried, so nothing corrects its value, and it must not be used."""
+    if masks is not None:
+        assert masks.shape == preferences.shape
+        preferences = preferences.masked_fill(masks == 0, -math.inf)
+    return preferences.argmax(dim=1)
 
 
 def q_targets(returns: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:

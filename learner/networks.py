@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hotlap_core.layouts import layout_of, map_shapes, stream_widths, support
+from hotlap_core.layouts import Rescaling, layout_of, map_shapes, rescaling, stream_widths, support
 from hotlap_core.records import Architecture
 from learner.losses import expectations
 
@@ -50,6 +50,21 @@ class _Stream(nn.Module):
         return output.forward(features.float())
 
 
+class _Rescale(nn.Module):
+    places: Tensor
+    centres: Tensor
+    gains: Tensor
+
+    def __init__(self, arrays: Rescaling) -> None:
+        super().__init__()
+        for name, array in arrays._asdict().items():
+            self.register_buffer(name, torch.tensor(array), persistent=False)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        rescaled = ((vectors.index_select(1, self.places) - self.centres) * self.gains).asinh()
+        return vectors.index_copy(1, self.places, rescaled)
+
+
 class QNetwork(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -59,6 +74,7 @@ class QNetwork(nn.Module):
             nn.Conv2d(shape[2], *layer)
             for shape, layer in zip(self._maps, layout_of(architecture).convolutions, strict=False)
         )
+        self.rescale = _Rescale(arrays) if (arrays := rescaling(architecture)) else None
         widths = stream_widths(architecture)
         self.value = _Stream(widths["value"], architecture.noisy) if architecture.dueling else None
         self.advantage = _Stream(widths["advantage"], architecture.noisy)
@@ -89,7 +105,8 @@ class QNetwork(nn.Module):
         of a small update. So runs of four pixels move as one word and become four channels.
         """
         if not self._maps:
-            return frames.flatten(1).to(self.one_hot.dtype)
+            vectors = self.rescale.forward(frames.flatten(1)) if self.rescale else frames.flatten(1)
+            return vectors.to(self.one_hot.dtype)
         seen_rows, seen_columns, _ = self._maps[0]
         whole_runs = frames.flatten(1, -3)[..., :seen_columns].contiguous().view(torch.int32)
         words = whole_runs[:, :, :seen_rows].permute(0, 2, 3, 1).contiguous()

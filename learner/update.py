@@ -57,7 +57,7 @@ class Update:
         self._noise_source = torch.Generator(device)
         self.adam = Adam(self._weights, settings)
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: Batch, next_masks: Tensor | None = None) -> Tensor:
         """Returns (3, batch): each sample's loss, Q value and TD error."""
         network = self._working
         state, next_state = zip(
@@ -67,10 +67,10 @@ class Update:
         if self._settings.double:
             passes.append(lambda: network.preferences(*next_state))
         outputs, next_outputs, *selector = side_by_side(self._side_streams, *passes)
-        best_actions = (selector[0] if selector else network.q_values(next_outputs)).argmax(dim=1)
+        preferences = selector[0] if selector else network.q_values(next_outputs)
         sample_losses, values, targets = self._compare(
             losses.of_actions(outputs, batch.actions),
-            losses.of_actions(next_outputs, best_actions),
+            losses.of_actions(next_outputs, losses.best_actions(preferences, next_masks)),
             batch,
         )
         loss = losses.weighted_mean(sample_losses, batch.importance)

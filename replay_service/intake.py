@@ -13,9 +13,12 @@ def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
     marks, rows = chunk.marks, chunk.marks.size
     layouts = [(a.dtype, a.shape) for a in (chunk.frames, chunk.actions, chunk.rewards, marks)]
     expected = [(np.dtype(dtype), (rows,)) for dtype in (np.int16, np.float32, np.uint8)]
+    masks = None if chunk.masks is None else (chunk.masks.dtype, chunk.masks.shape)
+    expected_masks = np.dtype(np.uint8), (rows, architecture.mask_bytes)
     return bool(
         0 < rows <= 2 * CHUNK_STEPS
         and layouts == [(architecture.frame_dtype, (rows, *architecture.frame_shape)), *expected]
+        and masks == (expected_masks if architecture.action_masks else None)
         and marks.max() <= TRUNCATED
         and len(chunk.episodes) <= rows
         and (marks[1:][marks[:-1] >= TERMINATED] == FIRST).all()

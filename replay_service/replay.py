@@ -28,7 +28,7 @@ _BOOKKEEPING_BYTES = 40
 
 def row_bytes(architecture: Architecture) -> int:
     """An upper bound on the memory that one slot takes."""
-    return architecture.frame_bytes + _BOOKKEEPING_BYTES
+    return architecture.frame_bytes + architecture.mask_bytes + _BOOKKEEPING_BYTES
 
 
 class Replay:
@@ -55,6 +55,9 @@ class Replay:
             "marks": self._marks,
             "previous": self._previous,
         }
+        self._action_count = architecture.actions
+        if architecture.action_masks:
+            self._columns["masks"] = np.zeros((capacity, architecture.mask_bytes), np.uint8)
 
     @property
     def size_bytes(self) -> int:
@@ -144,7 +147,7 @@ class Replay:
         stacks = self._follow(self._previous, self._row_in_slot[ends], self._stacked_frames - 1)
         weights = self._weights.leaves[slots]
         importance = (weights.min(axis=1, keepdims=True) / weights) ** settings.importance_exponent
-        return {
+        batch = {
             "rows": rows,
             "frames": self._frames.take(np.moveaxis(stacks[::-1], 0, -1) % self.capacity, axis=0),
             "last_actions": self._actions[ends].astype(np.int64),
@@ -153,6 +156,9 @@ class Replay:
             "discounts": (goes_on * settings.discount ** taken.sum(axis=0)).astype(np.float32),
             "importance": importance.astype(np.float32),
         }
+        if (masks := self._columns.get("masks")) is not None:
+            batch["next_masks"] = np.unpackbits(masks[window[-1]], -1, self._action_count)
+        return batch
 
     def prioritize(self, rows: Rows, errors: NDArray[np.float32]) -> None:
         sizes = np.abs(errors, dtype=np.float64) + _LEAST_ERROR

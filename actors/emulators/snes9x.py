@@ -41,7 +41,12 @@ class _Core:
             path.write_bytes(rom)
             try:
                 self.machine: Any = stable_retro.RetroEmulator(str(path))
-            except RuntimeError:
+            except RuntimeError as error:
+                if "multiple emulator" in str(error):
+                    raise UserError(
+                        "Another stable-retro game is open in this process, and stable-retro "
+                        "allows only one. Call close() on that game first."
+                    ) from None
                 raise UserError("snes9x cannot load this ROM. Is it a SNES game?") from None
         self._data = stable_retro.data.GameData()
         self.machine.configure_data(self._data)

@@ -1,33 +1,27 @@
 """Finds the Gymnasium environment that a user means, and makes it."""
 
 import importlib
-import os
-import sys
+import warnings
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 
+from actors.games.global_generators import global_generators_restored, seed_global_generators
+from actors.games.relative_files import watching_files
+from actors.games.user_folders import enter_user_folders, search_user_modules
 from hotlap_core.errors import UserError, unknown
 
-IMPORT_PATH_VARIABLE = "HOTLAP_IMPORT_PATH"
-"""Roles run in other folders than the command, so it tells them where it finds modules."""
 _ATARI_PACKAGE = "ale_py"
 _ATARI_FIX = "Install Hotlap's atari extra: pip install ale-py opencv-python-headless"
 
 
-def import_path() -> str:
-    folders = (str(Path(each).absolute()) for each in [*sys.path, "."])
-    return os.getenv(IMPORT_PATH_VARIABLE) or os.pathsep.join(dict.fromkeys(folders))
-
-
 def _import(module: str) -> None:
-    # Last, so that no file of the user's can hide a package of ours.
-    searched = {str(Path(each).absolute()) for each in sys.path}
-    sys.path += [each for each in import_path().split(os.pathsep) if each not in searched]
+    enter_user_folders()
+    search_user_modules()
     try:
-        importlib.import_module(module)
+        with watching_files(module):
+            importlib.import_module(module)
     except Exception as error:
         raise UserError(
             f"Cannot import '{module}': {error}. It must be in the working folder, on PYTHONPATH "
@@ -54,8 +48,10 @@ def find_id(name: str, other_games: list[str]) -> str:
         elif wanted.upper().startswith("ALE/"):
             raise UserError(f"{wanted} needs ale-py. {_ATARI_FIX}")
     if not (found := _registered(wanted)):
-        choices = f"{', '.join(other_games)}, a game file, or a Gymnasium id such as CartPole-v1"
-        raise unknown("game", wanted, [*other_games, *gymnasium.registry], choices)
+        choices = ", ".join([*other_games, "a game file, or a Gymnasium id such as CartPole-v1"])
+        error = unknown("game", wanted, [*other_games, *gymnasium.registry], choices)
+        own = "Name a game of your own as module:Id, with the module that registers it."
+        raise UserError(f"{error} {f'{module} does not register it.' if module else own}")
     return module + colon + found
 
 
@@ -74,6 +70,7 @@ def known_to_other_processes(source: str) -> bool:
     return ":" in source or _package(source) in ("gymnasium", _ATARI_PACKAGE)
 
 
+@global_generators_restored()
 def make(source: str, render_mode: str | None) -> gymnasium.Env[Any, Any]:
     """It has no step limit, which is for the caller to keep. Atari is preprocessed as is usual."""
     atari = is_atari(source := find_id(source, []))
@@ -84,8 +81,17 @@ def make(source: str, render_mode: str | None) -> gymnasium.Env[Any, Any]:
         ale = importlib.import_module(_ATARI_PACKAGE)
         ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
         options |= {"frameskip": 1, "obs_type": "grayscale"}
+    # A level that the constructor draws is then the same in every actor, and in `eval`.
+    seed_global_generators(0)
     try:
-        made = gymnasium.make(source, max_episode_steps=-1, disable_env_checker=True, **options)
+        with warnings.catch_warnings():
+            # Hotlap asks every game for pictures, and says itself when there is no video.
+            warnings.filterwarnings("ignore", ".*not in the possible render_modes")
+            made = gymnasium.make(source, max_episode_steps=-1, disable_env_checker=True, **options)
     except Exception as error:
+        if render_mode and isinstance(error, TypeError) and "render_mode" in str(error):
+            raise UserError(
+                f"{source} cannot be filmed: its constructor must take render_mode='rgb_array'."
+            ) from error
         raise UserError(f"Cannot make {source}: {str(error).partition(chr(10))[0]}") from error
     return gymnasium.wrappers.AtariPreprocessing(made) if atari else made

@@ -21,7 +21,7 @@ from actors.games.roms import read_rom
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Kind, Layer
 from hotlap_core.records import Architecture, Chord
-from hotlap_core.settings import Settings
+from hotlap_core.settings import ObservationKind, Settings
 from hotlap_core.spelling import expanded
 
 _OWN_GYMNASIUM_ID = re.compile(r"^(?:hotlap:)?hotlap/(\w+)(?:-v0)?$", re.IGNORECASE)
@@ -102,8 +102,9 @@ def game_for(settings: Settings) -> Game:
 
 
 @functools.cache
-def _gymnasium_facts(source: str) -> GameFacts:
-    with contextlib.closing(GymnasiumGame(source)) as game:
+def gymnasium_facts(source: str, observations: ObservationKind | None) -> GameFacts:
+    """Making a game can be slow, so one command does it once."""
+    with contextlib.closing(GymnasiumGame(source, observations=observations)) as game:
         shape = game.observation_space.shape or ()
         kind: Kind = "pictures" if len(shape) > 1 else "vectors"
         # Bananas are so far apart that the usual range would leave most atoms unused.
@@ -113,7 +114,7 @@ def _gymnasium_facts(source: str) -> GameFacts:
 
 def facts_of(settings: Settings) -> GameFacts:
     if not is_racing(settings.game):
-        return _gymnasium_facts(settings.game)
+        return gymnasium_facts(settings.game, settings.observations)
     game = game_for(settings)
     actions = chosen_actions(game, settings)
     return GameFacts(
@@ -162,4 +163,7 @@ def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
 def open_environment(settings: Settings, render_mode: str | None = None) -> Playable:
     if is_racing(settings.game):
         return open_race(settings, render_mode)
-    return GymnasiumGame(settings.game, settings.step_limit, render_mode)
+    reading = settings.observations, settings.observation_ranges, settings.action_masks
+    return GymnasiumGame(
+        settings.game, settings.step_limit, render_mode, *reading, settings.game_files
+    )

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from actors.games.gymnasium_ids import IMPORT_PATH_VARIABLE, import_path
+from actors.games.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap.launch.roles import Ending
 from hotlap_core.drafts import write_atomically
 from hotlap_core.role import Plan
@@ -41,13 +41,13 @@ def read_plan() -> Plan:
 
 
 class Child:
-    """The parent's side. The child runs in `scratch`, where no file of the user's shadows ours."""
+    """The parent's side. The child starts in `scratch`, where no user's file shadows ours."""
 
     def __init__(
         self, arguments: list[str], scratch: Path, log: Path, environment: Mapping[str, str]
     ) -> None:
         folders = {"TMPDIR": str(scratch), _SCRATCH_VARIABLE: str(scratch)}
-        folders[IMPORT_PATH_VARIABLE] = import_path()
+        folders[FOLDERS_VARIABLE] = user_folders()
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", *arguments],
@@ -97,5 +97,6 @@ def when_parent_is_gone(act: Callable[[], object]) -> None:
 
 def leave_ending(ending: Ending) -> None:
     """Call it while handling the exception, whose traceback goes to the log."""
-    write_atomically(Path(f"ending-{os.getpid()}.json"), ending.model_dump_json())
+    path = Path(os.environ[_SCRATCH_VARIABLE], f"ending-{os.getpid()}.json")
+    write_atomically(path, ending.model_dump_json())
     traceback.print_exc()

@@ -12,6 +12,7 @@ from actors.games.racing import RacingEnv
 from actors.greedy import rank
 from actors.policy import Policy
 from hotlap.checkpoints import Checkpoints
+from hotlap.endless_episodes import in_proportion, shorten_film
 from hotlap.evaluation import film_best, play, playing
 from hotlap.policies import read_policy, weights_file
 from hotlap_core.drafts import write_atomically
@@ -89,7 +90,9 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
         except UserError as error:  # a Gymnasium game need not take a render mode
             environment, showcase.no_video = stack.enter_context(playing(settings)), str(error)
         count = races_per_track * len(game.training_tracks) or len(environment.evaluation_round)
-        for episode in play(environment, policy, count):
+        newest = Checkpoints(run).newest
+        run_steps = newest.snapshot.counters.env_steps if newest else 0
+        for episode in in_proportion(environment, play(environment, policy, count), run_steps):
             showcase.episodes.append(episode)
             if isinstance(environment, RacingEnv) and isinstance(episode, Race):
                 best = showcase.lines.get(episode.track)
@@ -97,6 +100,7 @@ def record(run: Path, settings: Settings, races_per_track: int = _RACES_PER_TRAC
                     showcase.lines[episode.track] = _line(environment, episode)
         try:
             if not showcase.no_video:
+                shorten_film(environment, max(showcase.episodes, key=lambda each: rank([each])))
                 film_best(environment, policy, showcase.episodes, video_path(run, showcase))
         except UserError as error:
             showcase.no_video = str(error)

@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from actors.games.gymnasium_ids import IMPORT_PATH_VARIABLE, import_path
+from actors.games.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap.checkpoints import Checkpoints
 from hotlap.cluster import shared_game
 from hotlap.crew import HEAD
@@ -32,8 +32,8 @@ _MOST_ATTEMPTS = 3
 _POLL_SECONDS = 1.0
 
 
-def _run_here(trial: Trial, modules: str) -> Files:
-    os.environ[IMPORT_PATH_VARIABLE] = modules
+def _run_here(trial: Trial, folders: str) -> Files:
+    os.environ[FOLDERS_VARIABLE] = folders
     run_trial(trial)
     return {}
 
@@ -65,7 +65,7 @@ def trial_task(how: Any, *arguments: Any) -> Files | str:
 def _submit(task: Any, trial: Trial, node: str) -> Any:
     placed = task.options(label_selector={NODE_LABEL: node})
     if node == HEAD:
-        return placed.remote(_run_here, trial, import_path())
+        return placed.remote(_run_here, trial, user_folders())
     settings, game, states = shared_game.pack(trial.settings)
     return placed.remote(_run_afar, trial.model_copy(update={"settings": settings}), game, states)
 

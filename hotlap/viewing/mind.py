@@ -28,8 +28,11 @@ class Bar(NamedTuple):
 
 
 def bars(policy: Policy, action_names: Sequence[str]) -> list[Bar]:
-    """In the actions' order. Of many actions, only the best few."""
+    """In the actions' order. Of many actions, only the best few that are allowed."""
     values = policy.q_values().astype(float)
+    if policy.action_mask is not None:
+        allowed = np.flatnonzero(policy.action_mask).tolist()
+        values, action_names = values[allowed], [action_names[each] for each in allowed]
     lengths = 1 - (values.max() - values) / max(np.ptp(values), _LEAST_SPAN)
     shown = sorted(np.argsort(-values)[:_MOST_BARS])
     return [Bar(action_names[each], float(values[each]), float(lengths[each])) for each in shown]

@@ -58,7 +58,10 @@ def test_values_keep_their_meaning():
     [
         (spaces.Text(5), "Text observations"),
         (spaces.Sequence(spaces.Discrete(2)), "Sequence observations"),
-        (spaces.Dict(a=spaces.Text(5), b=spaces.Discrete(2)), "Dict observations"),
+        (
+            spaces.Dict(a=spaces.Text(5), b=spaces.Discrete(2)),
+            r"Text observations at \['a'\].*FilterObservation",
+        ),
         (spaces.Discrete(10**9), "1,000,000,000 values"),
     ],
 )
