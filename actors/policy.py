@@ -18,6 +18,7 @@ from hotlap_core.layouts import (
     dense_layers,
     layout_of,
     map_shapes,
+    picture_padding,
     rescaling,
     stream_widths,
     support,
@@ -50,6 +51,7 @@ class _PictureState:
         convolutions = layout_of(architecture).convolutions
         self._windows = list(map(_Windows, map_shapes(architecture), convolutions))
         self._frames = self._windows[0].input
+        self._padding = picture_padding(architecture)
         self._stacked_frames = architecture.stacked_frames
         self._convolutions: list[tuple[Floats, Floats]] = []
 
@@ -64,6 +66,8 @@ class _PictureState:
     def see(self, frame: NDArray[Any], first: bool) -> None:
         rows, columns, _ = self._frames.shape
         planes = frame.reshape(-1, *frame.shape[-2:]).transpose(1, 2, 0)[:rows, :columns]
+        if self._padding:
+            planes = np.pad(planes, ((0, self._padding[0]), (0, self._padding[1]), (0, 0)))
         if first:
             self._frames[:] = np.tile(planes, self._stacked_frames)
             return

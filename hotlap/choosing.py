@@ -62,7 +62,7 @@ def refuse_racing_settings(source: str, chosen: Layer) -> None:
 
 def _network_of(weights: Path) -> Layer:
     theirs, _ = read_first_weights(weights)
-    of_the_game = {"frame_shape", "actions", "buttons", *MEASURED}
+    of_the_game = {"frame_shape", "actions", "buttons", "pads_pictures", *MEASURED}
     network = theirs.model_dump(exclude=of_the_game, exclude_none=True)
     return network | {"distributional": bool(theirs.atoms)}
 
@@ -76,8 +76,8 @@ def _reading_of(source: str, chosen: Layer) -> Layer:
         return {}
     if chosen.get("weights"):
         theirs, _ = read_first_weights(chosen["weights"])
-        kind = {} if theirs.sees_pictures else {"observations": "vectors"}
-        chosen = kind | {"observation_ranges": theirs.observation_ranges} | chosen
+        kind = "pictures" if theirs.pads_pictures else None if theirs.sees_pictures else "vectors"
+        chosen = {"observations": kind, "observation_ranges": theirs.observation_ranges} | chosen
     return measured_settings(source, chosen)
 
 

@@ -72,6 +72,7 @@ def architecture_for(settings: Settings) -> Architecture:
         atoms=settings.atoms if settings.distributional else None,
         value_limit=_value_limit(settings, game) if settings.distributional else None,
         observation_ranges=settings.observation_ranges,
+        pads_pictures=settings.observations == "pictures",
         action_masks=bool(settings.action_masks),
     )
 

@@ -53,13 +53,15 @@ def layout_of(architecture: Architecture) -> Layout:
 def map_shapes(architecture: Architecture) -> list[tuple[int, int, int]]:
     """(rows, columns, channels) of the input, and then of each convolution's output.
 
-    Strides never reach the last few rows and columns of a frame, so they are left out.
+    Strides never reach the last few rows and columns of a frame, so those are left out, unless
+    the input is padded until they do.
     """
     if not (convolutions := layout_of(architecture).convolutions):
         return []
     *planes, rows, columns = architecture.frame_shape
+    whole = math.ceil if architecture.pads_pictures else math.floor
     for _, kernel, stride, padding in convolutions:
-        rows, columns = ((n + 2 * padding - kernel) // stride + 1 for n in (rows, columns))
+        rows, columns = (whole((n + 2 * padding - kernel) / stride) + 1 for n in (rows, columns))
     shapes = []
     for channels, kernel, stride, padding in reversed(convolutions):
         shapes.append((rows, columns, channels))
@@ -88,6 +90,15 @@ def support(architecture: Architecture) -> NDArray[np.float32] | None:
     if not (architecture.atoms and (limit := architecture.value_limit)):
         return None
     return np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
+
+
+def picture_padding(architecture: Architecture) -> tuple[int, int] | None:
+    """The rows of zeros that go below a frame, and the columns that go to its right."""
+    if not architecture.pads_pictures:
+        return None
+    rows, columns, _ = map_shapes(architecture)[0]
+    padding = rows - architecture.frame_shape[-2], columns - architecture.frame_shape[-1]
+    return padding if any(padding) else None
 
 
 class Rescaling(NamedTuple):

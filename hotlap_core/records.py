@@ -39,6 +39,8 @@ class Architecture(Record):
     """A distribution's atoms are evenly spaced from minus this to plus this."""
     observation_ranges: Ranges | None = None
     """As in the settings. A picture comes scaled by them, and the network scales a vector."""
+    pads_pictures: bool = False
+    """Whether a picture is padded to fit the strides. Otherwise its last few lines go unseen."""
     action_masks: bool = False
     """Whether each frame comes with the actions that are allowed in it."""
 

@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hotlap_core.layouts import Rescaling, layout_of, map_shapes, rescaling, stream_widths, support
+from hotlap_core.layouts import (
+    Rescaling,
+    layout_of,
+    map_shapes,
+    picture_padding,
+    rescaling,
+    stream_widths,
+    support,
+)
 from hotlap_core.records import Architecture
 from learner.losses import expectations
 
@@ -70,6 +78,7 @@ class QNetwork(nn.Module):
         super().__init__()
         self.architecture = architecture
         self._maps = map_shapes(architecture)
+        self._padding = picture_padding(architecture)
         self.convolutions = nn.ModuleList(
             nn.Conv2d(shape[2], *layer)
             for shape, layer in zip(self._maps, layout_of(architecture).convolutions, strict=False)
@@ -107,6 +116,8 @@ class QNetwork(nn.Module):
         if not self._maps:
             vectors = self.rescale.forward(frames.flatten(1)) if self.rescale else frames.flatten(1)
             return vectors.to(self.one_hot.dtype)
+        if self._padding:
+            frames = functional.pad(frames, (0, self._padding[1], 0, self._padding[0]))
         seen_rows, seen_columns, _ = self._maps[0]
         whole_runs = frames.flatten(1, -3)[..., :seen_columns].contiguous().view(torch.int32)
         words = whole_runs[:, :, :seen_rows].permute(0, 2, 3, 1).contiguous()

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 
 from actors.games.global_generators import global_generators_restored, seed_global_generators
-from actors.games.relative_files import watching_files
+from actors.games.relative_files import OPENED_AT_IMPORT, watching_files
 from actors.games.user_folders import enter_user_folders, search_user_modules
 from hotlap_core.errors import UserError, unknown
 
@@ -20,7 +20,7 @@ def _import(module: str) -> None:
     enter_user_folders()
     search_user_modules()
     try:
-        with watching_files(module):
+        with watching_files(OPENED_AT_IMPORT[module]):
             importlib.import_module(module)
     except Exception as error:
         raise UserError(

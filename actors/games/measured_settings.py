@@ -14,7 +14,7 @@ from actors.games.gymnasium_game import BANANA, GymnasiumGame
 from actors.games.observations import reader_for
 from actors.games.picture_reader import PictureReader, extremes, is_plain_picture, picture_axes
 from actors.games.random_play import Sample, sample_play
-from actors.games.relative_files import files_read, watching_files
+from actors.games.relative_files import OPENED_AT_IMPORT, files_read, watching_files
 from actors.games.vector_reader import HANDY_BOUNDS, VectorReader
 from hotlap_core.recipes import Layer
 from hotlap_core.settings import ObservationKind, Ranges
@@ -97,10 +97,10 @@ def measured_settings(source: str, chosen: Layer) -> Layer:
     given = {name: chosen[name] for name in MEASURED if name in chosen}
     if source == BANANA or gymnasium_ids.is_atari(source) or len(given) == len(MEASURED):
         return given
-    kind, module = given.get("observations"), source.rpartition(":")[0]
+    kind, opened = given.get("observations"), dict(OPENED_AT_IMPORT[source.rpartition(":")[0]])
     masks = given.get("action_masks") is not False
-    with watching_files(module):
+    with watching_files(opened):
         game = GymnasiumGame(source, observations=kind or "by shape", action_masks=masks)
         with contextlib.closing(game):
             measured = _measure(game, kind)
-    return measured | {"game_files": files_read(module) or None} | given
+    return measured | {"game_files": files_read(opened) or None} | given

@@ -22,11 +22,14 @@ def reader_for(
     kind: ReadAs = None,
     ranges: Ranges | None = None,
 ) -> Reader:
-    """A vector's ranges are not used here, but by the network."""
+    """A vector's ranges are only checked here: the network applies them."""
     if kind == "by shape":
         kind = "pictures" if picture_axes(space) else "vectors"
     if kind == "vectors" or not (kind or is_plain_picture(space)):
-        return VectorReader(space, name)
+        reader = VectorReader(space, name)
+        if ranges and (last := max(ranges)[0]) >= reader.scales.size:
+            raise UserError(f"{name} has no value {last}. Correct observation_ranges.")
+        return reader
     if not (isinstance(space, spaces.Box) and picture_axes(space)):
         raise UserError(
             f"{name}'s observations, {brief(space)}, do not have the shape of a picture. "

@@ -21,7 +21,7 @@ from actors.games.roms import read_rom
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Kind, Layer
 from hotlap_core.records import Architecture, Chord
-from hotlap_core.settings import ObservationKind, Settings
+from hotlap_core.settings import ObservationKind, Ranges, Settings
 from hotlap_core.spelling import expanded
 
 _OWN_GYMNASIUM_ID = re.compile(r"^(?:hotlap:)?hotlap/(\w+)(?:-v0)?$", re.IGNORECASE)
@@ -43,6 +43,7 @@ class GameFacts(NamedTuple):
     buttons: list[Chord] | None = None
     """What each action of a race holds."""
     gpu_defaults: Layer = {}  # noqa: RUF012 (never changed)
+    observation_ranges: Ranges | None = None
 
     def refuse_misfit(self, architecture: Architecture) -> None:
         if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
@@ -50,6 +51,12 @@ class GameFacts(NamedTuple):
                 f"These weights are for another view or other actions than {self.name}'s: they "
                 f"read {architecture.frame_shape} and pick from {architecture.actions}, where it "
                 f"gives {self.frame_shape} and takes {self.actions}."
+            )
+        if self.kind == "pictures" and architecture.observation_ranges != self.observation_ranges:
+            raise UserError(
+                f"These weights learnt from pictures with observation_ranges = "
+                f"{architecture.observation_ranges}, and this run has {self.observation_ranges}. "
+                "Use them with their own run."
             )
         for theirs, ours in zip(architecture.buttons or (), self.buttons or (), strict=False):
             if theirs != ours:
@@ -114,7 +121,8 @@ def gymnasium_facts(source: str, observations: ObservationKind | None) -> GameFa
 
 def facts_of(settings: Settings) -> GameFacts:
     if not is_racing(settings.game):
-        return gymnasium_facts(settings.game, settings.observations)
+        facts = gymnasium_facts(settings.game, settings.observations)
+        return facts._replace(observation_ranges=settings.observation_ranges)
     game = game_for(settings)
     actions = chosen_actions(game, settings)
     return GameFacts(

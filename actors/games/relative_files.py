@@ -12,14 +12,16 @@ from typing import Any
 from hotlap_core.errors import UserError
 
 _MOST_FILES = 16
-_opened: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-"""By the game's module: each path, and whether it has only been read."""
-_watched: list[str] = []
+Opened = dict[str, bool]
+"""Each path, and whether it has only been read."""
+OPENED_AT_IMPORT: defaultdict[str, Opened] = defaultdict(dict)
+"""By module, which is imported once however many runs play its game."""
+_watching: list[Opened] = []
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if _watched and event == "open" and not isinstance(arguments[0], int):
-        path, opened = os.fsdecode(arguments[0]), _opened[_watched[-1]]
+    if _watching and event == "open" and not isinstance(arguments[0], int):
+        path, opened = os.fsdecode(arguments[0]), _watching[-1]
         opened[path] = opened.get(path, True) and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
 
 
@@ -30,18 +32,18 @@ def _install_hook() -> None:
 
 
 @contextlib.contextmanager
-def watching_files(module: str) -> Iterator[None]:
+def watching_files(opened: Opened) -> Iterator[None]:
     _install_hook()
-    _watched.append(module)
+    _watching.append(opened)
     try:
         yield
     finally:
-        _watched.pop()
+        _watching.pop()
 
 
-def files_read(module: str) -> list[str]:
+def files_read(opened: Opened) -> list[str]:
     """A few are enough to tell the folder. What the game writes itself is left out."""
-    paths = (Path(path) for path, only_read in _opened[module].items() if only_read)
+    paths = (Path(path) for path, only_read in opened.items() if only_read)
     found = {path.as_posix() for path in paths if not path.is_absolute() and path.is_file()}
     return sorted(filter(str.isprintable, found))[:_MOST_FILES]
 

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from gymnasium.spaces import Box
 import hotlap
 from actors.games.actions import Actions
 from actors.games.gymnasium_game import GymnasiumGame
-from actors.games.opening import game_source, open_environment
+from actors.games.opening import facts_of, game_source, gymnasium_facts, open_environment
 from actors.policy import Policy
 from actors.rollout import Rollout
 from hotlap.checks import check_before_training
@@ -32,8 +33,6 @@ INF = np.inf
 
 @pytest.fixture
 def toy(monkeypatch):
-    from actors.games.opening import gymnasium_facts
-
     gymnasium_facts.cache_clear()
     return partial(register_toy, monkeypatch)
 
@@ -84,6 +83,36 @@ def test_stacked_colour_frames_keep_their_rows_and_columns(toy):
     stack[1, 5, 9, 2] = 255
     _, frame = frames_by_coin(toy(Box(0, 255, stack.shape, np.uint8), lambda coin: stack * coin))
     assert np.argwhere(frame).tolist() == [[5, 5, 9]]
+
+
+@pytest.mark.parametrize(("shape", "size"), [((64, 64, 3), "small"), ((57, 83), "original")])
+def test_the_learner_and_the_actors_see_a_picture_to_its_last_pixel(toy, shape, size):
+    picture = np.zeros(shape, np.uint8)
+    picture[-1, -1] = 255
+    game = toy(Box(0, 255, shape, np.uint8), lambda coin: picture * coin)
+    architecture = architecture_for(choose_settings({"game": game, "network": size}))
+    network, (dark, lit) = QNetwork(architecture), frames_by_coin(game)
+    inputs = network.inputs(torch.tensor(np.array([[dark] * 4, [dark, dark, lit, lit]])))
+    blank, seen = network.infer(inputs, torch.tensor([0, 0])).numpy()
+    assert (blank != seen).any()
+    policy = Policy(architecture, network.arrays())
+    policy.begin(dark)
+    policy.observe(0, lit)
+    policy.observe(0, lit)
+    assert [int(each.max()) for each in policy.seen_frames()] == [0, 0, 255, 255]
+    assert policy.q_values() == pytest.approx(seen, abs=1e-6)
+
+
+def test_ranges_that_are_not_the_games_or_the_weights_own_are_refused(toy):
+    with pytest.raises(UserError, match="no value 4"):
+        hotlap.make_environment("CartPole-v1", observation_ranges=[(4, 0, 1)])
+    game = toy(Box(0, 255, (20, 20)), lamp((20, 20), 0, 1, float))
+    with pytest.raises(UserError, match="no channel 1"):
+        hotlap.make_environment(game, observation_ranges=[(1, 0, 1)])
+    with pytest.raises(UserError, match="observation_ranges"):
+        facts_of(choose_settings({"game": game})).refuse_misfit(
+            architecture_for(Settings(game=game))
+        )
 
 
 def test_a_picture_that_outgrows_its_measured_range_is_not_clipped(toy):
@@ -298,6 +327,18 @@ def test_the_checks_say_what_random_play_never_saw_and_nothing_of_a_sound_game(t
         toy(Box(0, 1, (20, 20)), lamp((20, 20), 0, 0, float))
     )
     assert "ignores its seed" in notes_on(toy(Box(0, 1), lambda _: random.SystemRandom().random()))
+
+
+def test_a_run_needs_only_the_relative_files_that_its_own_game_reads(toy, tmp_path, monkeypatch):
+    def show(coin):
+        Path("diary").write_text(Path("map").read_text() + (tmp_path / "rules").read_text())
+        return len(Path("diary").read_text())
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("map", "rules"):
+        Path(name).touch()
+    assert choose_settings({"game": toy(show=show)}).game_files == ["map"]
+    assert choose_settings({"game": toy()}).game_files is None
 
 
 def test_an_unknown_game_says_how_to_name_ones_own():
