@@ -70,10 +70,13 @@ class Actions:
         self._places = picks + np.cumsum([0, *sizes[:-1]])
         """Of each action's values, in a mask that has one entry for each value of each choice."""
         self._entries = sum(sizes)
+        self._is_one_choice = isinstance(space, spaces.Discrete)
         self._mask_fixes_buttons = False
         self.names = [f"action {','.join(map(str, each))}" for each in self._values]
 
     def for_game(self, action: int) -> Any:
+        if self._is_one_choice:
+            return self._values[action][0]
         return _assemble(self._space, iter(self._values[action]))
 
     def _button_pairs(self, entries: list[Any]) -> list[bool]:

@@ -95,7 +95,9 @@ class PictureReader:
             raise UserError(f"{self._name} gave an observation that is not finite.")
         if self._checks_bounds:
             refuse_beyond_bounds(self._name, "channel", self.bounds, seen, _OVERSHOOT)
-        levels = (planes - self._low) * (255 / (self._high - self._low))
+        dtype = np.float32 if planes.dtype == np.float32 else np.float64
+        gains = 255 / (self._high - self._low)
+        levels = (planes - self._low.astype(dtype)) * gains.astype(dtype)
         if self._tails is not None:
             below, above = self._tails
             inside = levels.clip(0, 255)

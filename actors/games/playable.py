@@ -33,7 +33,7 @@ def brief(value: object) -> str:
 def checked_reward(paid: Any, game: str) -> float:
     """One number that the replay can store. An array of one value counts as that value."""
     try:
-        reward = float(paid if isinstance(paid, float | int) else np.asarray(paid).item())
+        reward = float(paid if isinstance(paid, float) else np.asarray(paid).item())
     except (TypeError, ValueError, OverflowError):
         raise UserError(f"{game} gave the reward {brief(paid)}, which is not one number.") from None
     if not abs(reward) <= _LARGEST_REWARD:

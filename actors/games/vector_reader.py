@@ -57,6 +57,8 @@ class VectorReader:
         awkward = (sizes > 0) & (sizes <= LARGEST_BOUND) & (sizes != sizes.clip(*HANDY_BOUNDS))
         self.scales = (1 / np.where(awkward, sizes, 1)).astype(np.float32)
         self.space = spaces.Box(-np.inf, np.inf, (size,), np.float32)
+        self._plain_layout = ((size,), space.dtype) if isinstance(space, spaces.Box) else None
+        """Of an array that needs no more checks. They would slow a game as fast as Banana."""
 
     def _part_values(self, observation: Any, keys: Keys, place: str, part: Any) -> NDArray[Any]:
         value = observation
@@ -80,6 +82,9 @@ class VectorReader:
 
     def values(self, observation: Any) -> NDArray[Any]:
         """Flat, and not yet scaled."""
+        is_array = isinstance(observation, np.ndarray)
+        if is_array and (observation.shape, observation.dtype) == self._plain_layout:
+            return observation  # type: ignore[no-any-return]
         if len(self._parts) == 1:
             return self._part_values(observation, *self._parts[0])
         return np.concatenate([self._part_values(observation, *each) for each in self._parts])
