@@ -1,9 +1,9 @@
 """Keeps the play after training in proportion to the run, for a game that never ends by itself."""
 
+import sys
 from collections.abc import Iterable, Iterator
 
 from actors.games.playable import Playable
-from hotlap.progress import say
 from hotlap_core.records import Episode
 
 _ENDLESS_FILM_STEPS = 900
@@ -23,9 +23,10 @@ def in_proportion(
         if _never_ended(environment, episode):
             steps += episode.steps
             last = steps >= run_steps
-            say(
+            print(
                 f"Greedy episode {number} had not ended after {episode.steps:,} steps"
-                f"{', so no more are played' * last}. --step-limit sets a shorter limit."
+                f"{', so no more are played' * last}. --step-limit sets a shorter limit.",
+                file=sys.stderr,  # `eval --json` may be printing its result
             )
             if last:
                 return
@@ -35,4 +36,4 @@ def shorten_film(environment: Playable, episode: Episode) -> None:
     """Call it last, before filming this episode: it lowers the environment's step limit."""
     if _never_ended(environment, episode):
         environment.step_limit = _ENDLESS_FILM_STEPS
-        say(f"The video shows the first {_ENDLESS_FILM_STEPS} steps of {episode.steps:,}.")
+        print(f"The video shows the first {_ENDLESS_FILM_STEPS} steps only.", file=sys.stderr)

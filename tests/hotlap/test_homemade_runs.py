@@ -113,7 +113,7 @@ def test_a_short_run_of_an_endless_game_is_followed_by_little_play(tmp_path, mon
     monkeypatch.setattr(endless_episodes, "_ENDLESS_FILM_STEPS", 5)
     train(register_toy(monkeypatch, kind=Drawn, limit=None), tmp_path, steps=40, **TINY)
     assert [row["steps"] for row in rows_of(tmp_path, "evaluations.csv")] == ["500"]
-    said = capsys.readouterr().out
+    said = "".join(capsys.readouterr())
     assert "--step-limit" in said
     assert "over 1 greedy" in said
     with av.open(tmp_path / "best-episode.mp4") as video:
