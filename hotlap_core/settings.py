@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from hotlap_core.errors import UserError
 from hotlap_core.spelling import ONE_OR_MANY, WHOLE_NUMBER, expanded
@@ -22,13 +22,22 @@ LossName = Literal["huber", "squared"]
 ObservationKind = Literal["pictures", "vectors"]
 
 
+def _in_threes(value: Any) -> Any:
+    """The command line gives every word of a repeated flag in one list."""
+    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        return value
+    return [value[first : first + 3] for first in range(0, len(value), 3)]
+
+
 def _rising(ranges: list[tuple[int, float, float]]) -> list[tuple[int, float, float]]:
     if not all(index >= 0 and low < high for index, low, high in ranges):
         raise ValueError("Each range is an index from 0, a low value and a higher one.")
     return ranges
 
 
-Ranges = Annotated[list[tuple[int, float, float]], AfterValidator(_rising)]
+Ranges = Annotated[
+    list[tuple[int, float, float]], BeforeValidator(_in_threes), AfterValidator(_rising)
+]
 
 
 class Settings(BaseModel):

@@ -21,6 +21,7 @@ from actors.policy import Policy
 from actors.rollout import Rollout
 from hotlap.checks import check_before_training
 from hotlap.choosing import choose_settings
+from hotlap.cli import app
 from hotlap.jobs import architecture_for
 from hotlap_core.errors import UserError
 from hotlap_core.records import Architecture
@@ -101,6 +102,12 @@ def test_the_learner_and_the_actors_see_a_picture_to_its_last_pixel(toy, shape, 
     policy.observe(0, lit)
     assert [int(each.max()) for each in policy.seen_frames()] == [0, 0, 255, 255]
     assert policy.q_values() == pytest.approx(seen, abs=1e-6)
+
+
+def test_ranges_can_be_given_as_flags():
+    line = "train --observation-ranges 0 -2 2 --observation-ranges 3 0 0.5"
+    settings = app.parse_args(line.split(), exit_on_error=False)[1].arguments["settings"]
+    assert settings.observation_ranges == [(0, -2, 2), (3, 0, 0.5)]
 
 
 def test_ranges_that_are_not_the_games_or_the_weights_own_are_refused(toy):
