@@ -12,11 +12,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hotlap_core.errors import UserError
 from hotlap_core.layouts import (
     Convolution,
     dense_layers,
     layout_of,
     map_shapes,
+    picture_padding,
+    rescaling,
     stream_widths,
     support,
 )
@@ -48,6 +51,7 @@ class _PictureState:
         convolutions = layout_of(architecture).convolutions
         self._windows = list(map(_Windows, map_shapes(architecture), convolutions))
         self._frames = self._windows[0].input
+        self._padding = picture_padding(architecture)
         self._stacked_frames = architecture.stacked_frames
         self._convolutions: list[tuple[Floats, Floats]] = []
 
@@ -62,6 +66,8 @@ class _PictureState:
     def see(self, frame: NDArray[Any], first: bool) -> None:
         rows, columns, _ = self._frames.shape
         planes = frame.reshape(-1, *frame.shape[-2:]).transpose(1, 2, 0)[:rows, :columns]
+        if self._padding:
+            planes = np.pad(planes, ((0, self._padding[0]), (0, self._padding[1]), (0, 0)))
         if first:
             self._frames[:] = np.tile(planes, self._stacked_frames)
             return
@@ -105,6 +111,8 @@ class Policy:
         self.architecture = architecture
         self._pictures = _PictureState(architecture) if architecture.sees_pictures else None
         self._vector = np.zeros(architecture.frame_shape[0], np.float32)
+        self._rescaling = rescaling(architecture)
+        self.action_mask: NDArray[Any] | None = None
         self._last_action = np.zeros(architecture.actions, np.float32)
         self._support = support(architecture)
         self._layer_names = {
@@ -126,11 +134,19 @@ class Policy:
             for stream, names in self._layer_names.items()
         }
 
-    def begin(self, frame: NDArray[Any]) -> None:
-        self.observe(None, frame)
+    def begin(self, frame: NDArray[Any], action_mask: NDArray[Any] | None = None) -> None:
+        self.observe(None, frame, action_mask)
 
-    def observe(self, action: int | None, frame: NDArray[Any]) -> None:
-        """Takes the action that was really played, and the frame that it led to."""
+    def observe(
+        self, action: int | None, frame: NDArray[Any], action_mask: NDArray[Any] | None = None
+    ) -> None:
+        """Takes the action that was really played, and the frame and mask that it led to.
+
+        A frame from one of Hotlap's environments brings its own mask.
+        """
+        if action_mask is None and self.architecture.action_masks:
+            action_mask = getattr(frame, "action_mask", None)
+        self.action_mask = action_mask
         self._last_action[:] = 0
         if action is not None:
             self._last_action[action] = 1
@@ -138,6 +154,9 @@ class Policy:
             self._pictures.see(frame, first=action is None)
         else:
             self._vector[:] = frame
+            if self._rescaling:
+                places, centres, gains = self._rescaling
+                self._vector[places] = np.arcsinh((self._vector[places] - centres) * gains)
 
     def seen_frames(self) -> list[NDArray[np.uint8]]:
         """The pictures in its state, oldest first, each as (rows, columns, planes)."""
@@ -166,6 +185,15 @@ class Policy:
         return means
 
     def act(self, noise: Generator | None = None) -> int:
+        if self.action_mask is None and self.architecture.action_masks:
+            raise UserError(
+                "This policy learnt with action masks, and this frame has none. Take frames from "
+                "hotlap.make_environment, or pass action_mask= to begin and observe."
+            )
         if self._support is None:  # then the value stream cannot change the choice
-            return int(self._run("advantage", self._features(), noise).argmax())
-        return int(self.q_values(noise).argmax())
+            preferences = self._run("advantage", self._features(), noise)
+        else:
+            preferences = self.q_values(noise)
+        if self.action_mask is not None:
+            preferences = np.where(self.action_mask, preferences, -np.inf)
+        return int(preferences.argmax())

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from actors.games.global_generators import global_generators_restored
 from actors.games.opening import open_environment
 from actors.greedy import PICKING, play_greedily, rank
 from actors.policy import Policy
 from hotlap.checkpoints import Checkpoints
+from hotlap.endless_episodes import in_proportion
 from hotlap.policies import weights_file
 from hotlap.run_folder import read_settings
 from hotlap.tables import EVALUATIONS, read_table
@@ -37,15 +39,17 @@ def is_judged(run: Path, counters: Counters) -> bool:
     return any((float(row["env_steps"]), float(row["updates"])) == counts for row in rows)
 
 
+@global_generators_restored()
 def judge(settings: Settings, path: Path, counters: Counters) -> Evaluation:
     """Plays the round of episodes by which training picks its best policy."""
     architecture, arrays = read_weights(path)
     policy, version = Policy(architecture, arrays), counters.updates
     with threadpool_limits(1, "blas"), contextlib.closing(open_environment(settings)) as game:
-        episodes = [
+        played = (
             play_greedily(game, policy, track, (PICKING, version, number))
             for number, track in enumerate(game.evaluation_round)
-        ]
+        )
+        episodes = list(in_proportion(game, played, counters.env_steps))
     weights = Weights(incarnation=0, version=version, arrays=arrays)
     return Evaluation(
         incarnation=0, env_steps=counters.env_steps, weights=weights, episodes=episodes
