@@ -8,6 +8,7 @@ from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.measured_settings import MEASURED, measured_settings
 from actors.games.opening import facts_of, game_source, is_racing, settings_in_name
 from hotlap.policies import read_first_weights
+from hotlap.value_limits import with_measured_value_limit
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import RECIPES, Layer, overlay, resolve
 from hotlap_core.settings import Settings
@@ -98,7 +99,7 @@ def choose_settings(
     chosen |= {"game": source}
     settings = resolve(defaults, chosen, facts.kind, endless)
     if not settings.weights:
-        return settings
+        return with_measured_value_limit(settings, facts.kind)
     # Little enough chance for the weights to drive.
     epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
     defaults |= _network_of(settings.weights)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from actors.games.gymnasium_game import BANANA
 from actors.games.gymnasium_ids import known_to_other_processes
 from actors.games.opening import GameFacts, facts_of, is_racing, open_environment
-from actors.games.rewards import largest_return
 from hotlap import machine, run_folder
 from hotlap.checkpoints import Checkpoints, Manifest
 from hotlap.checks import check_before_training
 from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap.first_weights import fitting_weights
 from hotlap.tables import Tables
+from hotlap.value_limits import usual_value_limit
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
@@ -28,7 +28,6 @@ CHANGEABLE = {
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
     "replay_capacity", "learning_rate", "cuda_graph",
 }  # fmt: skip
-_ATARI_VALUE_LIMIT = 10.0
 
 
 class Fit(NamedTuple):
@@ -50,18 +49,9 @@ class Job(NamedTuple):
     first_weights: Arrays | None
 
 
-def _value_limit(settings: Settings, game: GameFacts) -> float:
-    """Unless chosen, the most that the game's reward can add up to."""
-    if settings.value_limit:
-        return settings.value_limit
-    if game.kind == "pictures":
-        return _ATARI_VALUE_LIMIT
-    horizon = 1 / max(1 - settings.discount, 1e-3)
-    return round(largest_return(settings.reward, horizon) if game.kind == "racing" else horizon, 6)
-
-
 def architecture_for(settings: Settings) -> Architecture:
     game = facts_of(settings)
+    value_limit = settings.value_limit or usual_value_limit(settings, game.kind)
     return Architecture(
         network=settings.network,
         frame_shape=game.frame_shape,
@@ -71,7 +61,7 @@ def architecture_for(settings: Settings) -> Architecture:
         dueling=settings.dueling,
         noisy=settings.noisy,
         atoms=settings.atoms if settings.distributional else None,
-        value_limit=_value_limit(settings, game) if settings.distributional else None,
+        value_limit=value_limit if settings.distributional else None,
         observation_ranges=settings.observation_ranges,
         pads_pictures=settings.observations == "pictures",
         action_masks=bool(settings.action_masks),

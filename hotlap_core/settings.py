@@ -120,7 +120,7 @@ class Settings(BaseModel):
     atoms: Annotated[int, Field(ge=2, le=201), WHOLE_NUMBER] = 51
     """The points of that distribution."""
     value_limit: Positive | None = None
-    """They run from minus this to plus this. The default suits the game and the discount."""
+    """C51 represents returns between -LIMIT and +LIMIT. The default follows the game's rewards."""
     loss: LossName = "huber"
     """The loss on the TD error, unless distributional."""
     batch_size: Annotated[int, Field(ge=1, le=4096), WHOLE_NUMBER] = 32

@@ -23,7 +23,7 @@ class Sample(NamedTuple):
     """Of each of the reader's values."""
     most: NDArray[Any]
     steps: int
-    rewards: set[float]
+    rewards: list[float]
     terminated: bool
     """Whether any episode ended by the game's own rules."""
 
@@ -64,7 +64,7 @@ def sample_play(game: GymnasiumGame) -> Sample:
         ended |= terminated
         if time.monotonic() > deadline:
             break
-    return Sample(least.astype(float), most.astype(float), len(rewards), set(rewards), ended)
+    return Sample(least.astype(float), most.astype(float), len(rewards), rewards, ended)
 
 
 @global_generators_restored()
@@ -87,7 +87,7 @@ def check_by_playing(game: GymnasiumGame) -> list[str]:
             "Check that the game draws into its observation."
         )
     # A constant reward still teaches something where the agent can end the episode.
-    if len(sample.rewards) == 1 and not (any(sample.rewards) and sample.terminated):
+    if len(set(sample.rewards)) == 1 and not (any(sample.rewards) and sample.terminated):
         notes.append(
             f"{game.name}'s reward never changed in {sample.steps} random steps: it was always "
             f"{min(sample.rewards):g}. The agent learns nothing until it finds another."

@@ -362,3 +362,16 @@ def test_another_open_stable_retro_game_is_named_as_the_cause():
     )
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "UserError: Another stable-retro game is open" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("pay", "limit"),
+    [
+        (lambda coin, action: float(action == coin), 100),
+        (lambda coin, action: 50.0 * (action == coin), 5000),
+        (lambda coin, action: -7.0, 700),
+    ],
+)
+def test_a_distribution_covers_what_the_game_pays(toy, pay, limit):
+    settings = choose_settings({"game": toy(pay=pay, limit=500), "recipe": "rainbow"})
+    assert architecture_for(settings).value_limit == limit

@@ -162,7 +162,7 @@ def test_evaluation_covers_the_training_tracks_or_the_one_asked_for(finished):
 
 def test_a_distributional_run_keeps_its_range_when_the_default_changes(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("hotlap.jobs.largest_return", lambda *_: 2.0)
+        patch.setattr("hotlap.value_limits.largest_return", lambda *_: 2.0)
         hotlap.train(run=tmp_path, steps=210, distributional=True, **QUICK)
     hotlap.resume(tmp_path, steps=220)
     assert hotlap.load_policy(tmp_path).architecture.value_limit == 2.0
