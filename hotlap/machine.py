@@ -1,11 +1,10 @@
 """Fits a run to this machine's cores and memory."""
 
-import contextlib
 import os
-from pathlib import Path
 
 import psutil
 
+from hotlap import cgroups
 from hotlap_core.errors import UserError
 from hotlap_core.records import Architecture
 from hotlap_core.settings import Settings
@@ -19,7 +18,8 @@ _ACTOR_BYTES = {"snes9x": 150 * 10**6, "bizhawk": 450 * 10**6}
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *cgroups.allowed_cores()])
 
 
 def share_cores(settings: Settings, device: str, cores: int) -> tuple[int, int]:
@@ -33,11 +33,7 @@ def share_cores(settings: Settings, device: str, cores: int) -> tuple[int, int]:
 
 
 def available_bytes() -> int:
-    available: int = psutil.virtual_memory().available
-    # A container sees the host's memory, but is killed at its own limit.
-    with contextlib.suppress(OSError, ValueError):
-        available = min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
+    return min([psutil.virtual_memory().available, *cgroups.spare_bytes()])
 
 
 def actors_alone(settings: Settings) -> int:

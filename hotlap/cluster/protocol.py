@@ -18,6 +18,8 @@ from hotlap_core.settings import MOST_ACTORS, Settings
 PRESENCE_SECONDS = 1.0
 ABSENCE_SECONDS = 30.0
 """After this much silence the head and a worker each give the other up, and start afresh later."""
+_SOURCE_FOLDER = Path(__file__).parents[2]
+_PACKAGES = ("actors", "emulator_lua", "hotlap", "hotlap_core", "learner", "replay_service")
 
 Address = Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))]
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -26,11 +28,12 @@ Label = Annotated[str, Field(pattern=r"^[0-9a-z]{1,32}$")]
 
 def versions() -> dict[str, str]:
     """What must be equal on every machine. Hotlap's covers its source, since clones change."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for package in ("actors", "emulator_lua", "hotlap", "hotlap_core"):
-        for path in sorted((root / package).rglob("[!.]*")):
+    digest = hashlib.sha256()
+    for package in _PACKAGES:
+        for path in sorted((_SOURCE_FOLDER / package).rglob("[!.]*")):
             if path.suffix in (".py", ".lua"):
-                digest.update(path.read_bytes())
+                digest.update(path.relative_to(_SOURCE_FOLDER).as_posix().encode())
+                digest.update(path.read_bytes().replace(b"\r\n", b"\n"))  # git may have added them
     return {
         "Python": ".".join(platform.python_version_tuple()[:2]),
         "Ray": version("ray"),
