@@ -1,4 +1,4 @@
--- Hotlap's bridge: runs inside EmuHawk 2.9.1 or later and serves requests from its comm socket.
+-- Hotlap's bridge: runs inside EmuHawk 2.10 or later and serves requests from its comm socket.
 -- It knows nothing of any game. Requests and replies are words; a reply starts with ok or error.
 
 local PROTOCOL = 1

@@ -13,7 +13,7 @@ from hotlap_core.errors import UserError
 from hotlap_core.spelling import expanded
 
 FOLDER_VARIABLE = "HOTLAP_BIZHAWK"
-OLDEST_VERSION = (2, 9, 1)
+OLDEST_VERSION = (2, 10)
 # What Linux needs, and the Debian package that has it.
 _PROGRAMS = {"mono": "mono-complete", "Xvfb": "xvfb"}
 _LIBRARIES = {("lua5.4", "lua-5.4", "lua54"): "liblua5.4-0", ("openal",): "libopenal1"}
@@ -30,8 +30,7 @@ class Install:
         return self.folder / ("EmuHawk.exe" if self.windows else "EmuHawkMono.sh")
 
     def command(self, config: Path, port: int, script: Path, rom: Path) -> list[str]:
-        # Through sh, since unpacking can drop the script's executable bit. 2.9.1 knows only these
-        # spellings of the flags.
+        # Through sh, since unpacking can drop the script's executable bit.
         program = [str(self.program)] if self.windows else ["sh", str(self.program)]
         socket = ["--socket_ip=127.0.0.1", f"--socket_port={port}"]
         return [*program, f"--config={config}", *socket, f"--lua={script}", str(rom)]
@@ -69,7 +68,7 @@ def _read_version(folder: Path) -> str:
     if not found:
         raise UserError(
             f"{folder} has no readable dll/BizHawk.Common.dll. "
-            "Point --bizhawk at an unpacked BizHawk 2.9.1 or later."
+            "Point --bizhawk at an unpacked BizHawk 2.10 or later."
         )
     return found[1].removesuffix(".0") if found[2] else found[1]
 
@@ -96,7 +95,10 @@ def find_install(chosen: Path | None, windows: bool = sys.platform == "win32") -
         )
     install = Install(folder, _read_version(folder), windows)
     if tuple(map(int, install.version.split("."))) < OLDEST_VERSION:
-        raise UserError(f"BizHawk {install.version} is too old. Install 2.9.1 or later.")
+        raise UserError(
+            f"BizHawk {install.version} is too old: each actor runs its own EmuHawk, and 2.9.1 "
+            "refuses to start a second. Install 2.10 or later."
+        )
     if not install.program.is_file():
         raise UserError(f"{folder} has no {install.program.name}. Use BizHawk's Linux download.")
     # Libraries go by many names, so one that seems missing is only a clue after a failed start.

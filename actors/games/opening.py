@@ -137,7 +137,7 @@ def emulator_opener(settings: Settings, game: Game) -> Callable[[], Emulator]:
     if not find_spec("stable_retro"):
         raise UserError(
             "snes9x comes with stable-retro, which is not installed and has no build for Windows. "
-            "Unpack BizHawk 2.9.1 or later, and pass --bizhawk DIR."
+            "Unpack BizHawk 2.10 or later, and pass --bizhawk DIR."
         )
     from actors.emulators.snes9x import Snes9x  # BizHawk's users need not load its core
 

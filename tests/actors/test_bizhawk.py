@@ -123,14 +123,15 @@ def test_what_is_not_a_message_is_refused(sent):
             link.receive()
 
 
-@pytest.mark.parametrize("version", ["2.9.1", "2.10", "2.11.1"])
+@pytest.mark.parametrize("version", ["2.10", "2.11.1"])
 def test_the_version_is_read_from_the_folder(host_folder, tmp_path, version):
     assert find_install(make_install(tmp_path, version) / "EmuHawk.exe").version == version
 
 
-def test_an_old_bizhawk_is_refused(tmp_path):
-    with pytest.raises(UserError, match=r"2\.8 is too old"):
-        find_install(make_install(tmp_path, "2.8"))
+@pytest.mark.parametrize("version", ["2.8", "2.9.1"])
+def test_an_old_bizhawk_is_refused(tmp_path, version):
+    with pytest.raises(UserError, match=rf"{version} is too old.*Install 2\.10"):
+        find_install(make_install(tmp_path, version))
 
 
 @pytest.mark.parametrize(("present", "package"), [("Xvfb", "mono-complete"), ("mono", "xvfb")])
@@ -143,7 +144,7 @@ def test_a_missing_program_is_named_with_its_package(tmp_path, monkeypatch, pres
 
 def test_windows_runs_the_program_itself():
     folder, private = PureWindowsPath("C:/Biz Hawk"), PureWindowsPath("C:/t")
-    command = Install(folder, "2.9.1", windows=True).command(
+    command = Install(folder, "2.10", windows=True).command(
         private / "c.ini", 5000, private / "b.lua", private / "g.sfc"
     )
     assert subprocess.list2cmdline(command) == (
