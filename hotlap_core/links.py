@@ -86,8 +86,6 @@ class Link:
         self.socket.set(zmq.LINGER, 0)
         self.socket.set_hwm(QUEUE_MESSAGES)
         self.socket.set(zmq.MAXMSGSIZE, MAX_FRAME_BYTES)
-        # The default buffer takes a batch in dozens of turns between the two processes.
-        self.socket.set(zmq.SNDBUF, 4 * 2**20)
         if listen:
             self.socket.set(zmq.ROUTER_MANDATORY, 1)
         attach: Callable[[str], object] = self.socket.bind if listen else self.socket.connect
@@ -95,8 +93,6 @@ class Link:
             attach(endpoint.local)
         if (door := endpoint.door) and (listen or not endpoint.local):
             lock(self.socket, door.secret, listen)
-            # TCP sizes its own buffer, and weights parked in a large one would only go stale.
-            self.socket.set(zmq.SNDBUF, -1)
             self.socket.set(zmq.HEARTBEAT_IVL, _PING_MILLISECONDS)
             self.socket.set(zmq.HEARTBEAT_TIMEOUT, _GIVE_UP_MILLISECONDS)
             # The system's own retries would come minutes apart by the end of a long cut.

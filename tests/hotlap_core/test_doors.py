@@ -88,3 +88,8 @@ def test_what_crosses_a_door_is_encrypted_and_the_local_way_still_works(keep, do
         assert next_letter(listener).message.arrays["a"].tobytes() == marker
     assert len(marker) < len(tap) < 2 * len(marker)
     assert b"payload" not in tap
+
+
+def test_a_local_link_leaves_its_send_buffer_to_the_system(keep):
+    """ZeroMQ ignores the setting on ipc://, and TCP sizes its own."""
+    assert keep(Link(Endpoint(local="ipc://nobody"))).socket.get(zmq.SNDBUF) == -1
