@@ -6,41 +6,50 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint c
 .PHONY: install train test test-long lint bench bench-finish bench-bridge soak docs rom
 .PHONY: cluster-up cluster-join cluster-down
 
-install: .venv/installed
+# Training needs only Hotlap itself, and the Atari emulator if the game is one of its own.
+PRODUCT := .venv/installed $(if $(findstring ALE/,$(GAME) $(ARGS)),.venv/installed-atari)
+TOOLS := .venv/installed-dev
+
+install: .venv/installed-atari
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Hotlap needs Python 3.11 or newer. Name one with PYTHON=python3.12.")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Hotlap needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.12")'
 	@echo "Installing into .venv. The first time takes a few minutes."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/python $(PIP_INSTALL) --editable '.[dev]'
+	@$(BIN)/python $(PIP_INSTALL) --editable .
 	@touch $@
 
-train: install
+.venv/installed-atari .venv/installed-dev: .venv/installed-%: .venv/installed
+	@echo "Adding the $* packages to .venv."
+	@$(BIN)/python $(PIP_INSTALL) --editable '.[$*]'
+	@touch $@
+
+train: $(PRODUCT)
 	@$(BIN)/hotlap train $(ARGS)
 
 # The values reach the shell as variables, so spaces and quotes in a path need no care.
 FLAG = $${$(1):+--$(2) "$$$(1)"}
 MACHINE_FLAGS = $(call FLAG,ROM,rom) $(call FLAG,BIZHAWK,bizhawk) $(call FLAG,ACTORS,actors) $(ARGS)
 
-cluster-up: install
+cluster-up: $(PRODUCT)
 	@$(BIN)/hotlap cluster up $${GAME:+"$$GAME"} $(call FLAG,LISTEN,listen) $(call FLAG,RUN,run) $(MACHINE_FLAGS)
 
 # The code goes by way of the environment, which other users cannot list.
-cluster-join: install
+cluster-join: $(PRODUCT)
 	@HOTLAP_CODE="$$CODE" CODE= MAKEFLAGS= $(BIN)/hotlap cluster join $(MACHINE_FLAGS)
 
-cluster-down: install
+cluster-down: $(PRODUCT)
 	@$(BIN)/hotlap cluster down
 
-test: install
+test: $(TOOLS)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # Needs root, strace, iproute2 and Prometheus.
-test-long: install
+test-long: $(TOOLS)
 	$(BIN)/pytest -m long $(ARGS)
 
 # Needs luacheck.
-lint: install
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -50,11 +59,11 @@ lint: install
 # The peers go in folders of their own, on top of the product's packages.
 PEER_INSTALL = rm -rf $(@D) && $(BIN)/python -m pip install --quiet --disable-pip-version-check --target $(@D) -r $<
 
-.venv-peers/trainers/installed: benchmarks/peers/trainers.txt | install
+.venv-peers/trainers/installed: benchmarks/peers/trainers.txt | $(TOOLS)
 	$(PEER_INSTALL) --no-deps
 	@touch $@
 
-.venv-peers/torchrl/installed: benchmarks/peers/torchrl.txt | install
+.venv-peers/torchrl/installed: benchmarks/peers/torchrl.txt | $(TOOLS)
 	$(PEER_INSTALL) --no-compile
 	@touch $@
 
@@ -66,18 +75,18 @@ bench-finish: .venv-peers/trainers/installed
 	$(BIN)/python -m benchmarks finish
 
 # Needs HOTLAP_BIZHAWK.
-bench-bridge: install
+bench-bridge: $(TOOLS)
 	$(BIN)/python -m benchmarks.bridge
 
 # Half an hour. With HOTLAP_BIZHAWK it goes through the bridge.
-soak: install
+soak: $(TOOLS)
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-docs: install
+docs: $(PRODUCT)
 	$(BIN)/python -m docs.settings_page
 
 # Needs ca65 and ld65, from the cc65 package. Put the hashes that it prints in the game files.
-rom: install
+rom: $(PRODUCT)
 	$(BIN)/python -m cartridge.build
 	$(BIN)/python -m cartridge.pro.build
 	@sha1sum actors/games/*.sfc

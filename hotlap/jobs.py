@@ -16,6 +16,7 @@ from hotlap.checkpoints import Checkpoints
 from hotlap.checks import check_before_training
 from hotlap.choosing import capacity_was_chosen, choose_settings
 from hotlap.first_weights import fitting_weights
+from hotlap.launch.ray_environment import refuse_untested_ray
 from hotlap_core.errors import UserError
 from hotlap_core.recipes import Layer
 from hotlap_core.records import Architecture
@@ -133,6 +134,8 @@ def check_here(settings: Settings) -> tuple[str, list[str]]:
     """Refuses what could not run here. Returns the device, and what the user should know."""
     if not settings.serial:
         refuse_private_game(settings)
+        if settings.ray:
+            refuse_untested_ray()
     with contextlib.closing(open_environment(settings)) as environment:
         notes = check_before_training(environment)
     if sys.platform == "win32":

@@ -157,8 +157,8 @@ class Worker:
         say(f"Joining {self._gate.host} with {describe_emulator(plan.settings)}.")
 
         def keep_playing() -> None:
-            if node.ending("Ray node"):
-                raise self._note_node_ending()
+            if ending := node.ending("Ray node"):
+                raise UserError(ending.cause) if ending.hopeless else self._note_node_ending()
             relay.tick(_POLL_SECONDS)
 
         return self._stay(link, presence, keep_playing)

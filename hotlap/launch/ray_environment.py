@@ -6,15 +6,31 @@ a child process. The caller's environment and any Ray of theirs are left alone.
 
 import os
 import site
+from importlib.metadata import version
 from pathlib import Path
+
+from hotlap_core.errors import UserError
 
 # Ray's minimum. Our data goes over ZeroMQ, and the default is 30% of the memory.
 OBJECT_STORE_BYTES = 80 * 2**20
 DEEPEST_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
 NODE_LABEL = "hotlap-node"
+# Before raising it, here and in pyproject.toml, pass the privacy tests of `make test-long`.
+TESTED_RAY = "2.61"
+REINSTALL_RAY = f"Run: pip install 'ray[default,tune]=={TESTED_RAY}.*'"
+
+
+def refuse_untested_ray() -> None:
+    """pip only warns when a later install moves Ray past Hotlap's bound."""
+    if not (found := version("ray")).startswith(f"{TESTED_RAY}."):
+        raise UserError(
+            f"Ray {found} is installed, but Hotlap knows how to keep only Ray {TESTED_RAY} off the "
+            f"network. {REINSTALL_RAY}"
+        )
 
 
 def private_ray_environment(home: Path, token: str) -> dict[str, str]:
+    refuse_untested_ray()
     # Without this file a head asks three cloud metadata addresses where it is, opted out or not.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     (home / "ray-token").write_text(token)

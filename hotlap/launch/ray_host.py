@@ -17,6 +17,7 @@ from ray.exceptions import RayError
 from hotlap.crew import HEAD
 from hotlap.launch.child import leave_ending, when_parent_is_gone
 from hotlap.launch.ray_environment import NODE_LABEL, OBJECT_STORE_BYTES
+from hotlap.launch.ray_internals import check_private
 from hotlap.launch.ray_launcher import Ended, Launch, RayHead, Wanted, host_endpoint
 from hotlap.launch.ray_shells import shell_for
 from hotlap.launch.roles import Ending, ending_for
@@ -74,6 +75,7 @@ def _keep_running(link: Link, parent_gone: threading.Event) -> None:
 
 def start_head(head: RayHead, cpus: int = 0, object_store_bytes: int = OBJECT_STORE_BYTES) -> None:
     """Its files go below the working folder."""
+    check_private()
     if head.port:
         os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
     ray.init(

@@ -49,7 +49,7 @@ class Host:
     def make(self, target, status=0, **variables):
         assignments = [f"{name}={value}" for name, value in variables.items()]
         # The tests already run from the installation that this target would make.
-        installed = ["-o", "install", f"BIN={Path(HOTLAP).parent}"]
+        installed = ["-o", ".venv/installed", f"BIN={Path(HOTLAP).parent}"]
         return self.run("make", "-s", "-C", ROOT, *installed, target, *assignments, status=status)
 
     def status(self):
