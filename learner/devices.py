@@ -35,24 +35,24 @@ def _listed_card() -> Card | None:
     return None
 
 
-@functools.cache
-def _probed_card(device: str) -> Card:
+def _probe(device: str) -> Card:
     command = [sys.executable, "-P", "-m", "learner.card_probe", device]
     try:
         probe = subprocess.run(command, capture_output=True, text=True, timeout=_PROBE_SECONDS)
     except subprocess.TimeoutExpired:
-        error = f"it did not answer in {_PROBE_SECONDS:.0f} s"
-    else:
-        if not probe.returncode:
-            card = Card(*json.loads(probe.stdout.splitlines()[-1]))
-            if card.error:  # an exception is not cached, so a card that was busy is tried again
-                fix = _how_to_use(card, "Check the driver, and that the card has free memory")
-                raise UserError(
-                    f"torch {torch.__version__} cannot use {card.name}: {card.error}. {fix}"
-                )
-            return card
-        error = probe.stderr.strip().rpartition("\n")[2] or f"exit status {probe.returncode}"
-    raise UserError(f"A test of {device} failed: {error}. Check the driver, or pass --device cpu.")
+        return Card(device, None, f"it did not answer in {_PROBE_SECONDS:.0f} s")
+    if probe.returncode:
+        last_line = probe.stderr.strip().rpartition("\n")[2]
+        return Card(device, None, last_line or f"a test ended with status {probe.returncode}")
+    return Card(*json.loads(probe.stdout.splitlines()[-1]))
+
+
+@functools.cache
+def _usable_card(device: str) -> Card:
+    if (card := _probe(device)).error:
+        fix = _how_to_use(card, "Check the driver and the card's free memory")
+        raise UserError(f"torch {torch.__version__} cannot use {card.name}: {card.error}. {fix}")
+    return card
 
 
 def _how_to_use(card: Card, usual_fix: str) -> str:
@@ -74,7 +74,7 @@ def choose_device(wanted: str) -> str:
         device, count = "cuda" if wanted == "auto" else wanted, torch.cuda.device_count()
         if int(device.partition(":")[2] or 0) >= count:
             raise UserError(f"There is no {device}. The last card here is cuda:{count - 1}.")
-        _probed_card(device)
+        _usable_card(device)
         return device
     if card := _listed_card():
         usual_fix = (
@@ -110,8 +110,8 @@ def choose_dtype(precision: str, device: str) -> torch.dtype:
 
 
 def describe_device(precision: str, device: str) -> str:
-    arithmetic = _arithmetic(precision, device, lambda _: _probed_card(device).capability)
+    arithmetic = _arithmetic(precision, device, lambda _: _usable_card(device).capability)
     if device != "cpu":
-        return f"{device} ({_probed_card(device).name}, {arithmetic})"
+        return f"{device} ({_usable_card(device).name}, {arithmetic})"
     apple = "; Hotlap does not use Apple's GPU" if torch.backends.mps.is_available() else ""
     return f"cpu ({arithmetic}{apple})"

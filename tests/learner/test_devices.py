@@ -74,7 +74,7 @@ def announce(tmp_path):
         ({}, "cuda (GeForce, bf16)"),
         ({"CAPABILITY": (6, 1), "CUDA": "12.6"}, "cuda (GeForce, fp32)"),
         ({"CAPABILITY": (3, 5)}, "so old a card. Pass --device cpu."),
-        ({"CRASHES": True}, "A test of cuda failed: exit status 9."),
+        ({"CRASHES": True}, "cannot use cuda: a test ended with status 9."),
         ({"wanted": "cuda:1"}, "There is no cuda:1. The last card here is cuda:0."),
         ({"AVAILABLE": False, "nvidia_smi": OLD_NVIDIA_SMI}, "Update the driver"),
         (NO_CUDA | {"APPLE": True}, "cpu (fp32; Hotlap does not use Apple's GPU)"),
