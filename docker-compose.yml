@@ -2,8 +2,18 @@
 #   docker compose up --detach --build --scale worker=2
 name: hotlap
 
+# Docker keeps a container's output without limit unless told otherwise, and runs last for days.
+x-logging: &logging
+  driver: json-file
+  options: { max-size: 10m, max-file: "3" }
+
 x-hotlap: &hotlap
-  build: { context: ., dockerfile: deploy/Dockerfile }
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+    args: { TORCH_BUILD: "${TORCH_BUILD:-}" }
+  platform: linux/amd64
+  logging: *logging
   init: true
   shm_size: 512m
   healthcheck:
@@ -17,15 +27,19 @@ x-rom: &rom
   source: ${ROM:-./actors/games/racer.sfc}
   target: /game/rom.sfc
   read_only: true
+  bind: { create_host_path: false }
 x-bizhawk: &bizhawk
   type: bind
   source: ${BIZHAWK:-./emulator_lua}
   target: /game/bizhawk
   read_only: true
+  bind: { create_host_path: false }
 
-# The head writes their configuration, targets and token to this volume.
+# The head writes their configuration, targets and token to this volume. Give neither a
+# working_dir in it: Docker would make that folder as root, and then give the empty volume to root.
 x-monitoring: &monitoring
   user: "1000:1000"
+  logging: *logging
   restart: unless-stopped
   volumes: [monitoring:/monitoring]
   depends_on:
@@ -36,11 +50,12 @@ services:
     <<: *hotlap
     command: >-
       hotlap cluster up ${GAME:-} --foreground --listen head --dashboard-address head
-      --no-monitoring --run /runs/${RUN:-compose} --actors 1
+      --no-monitoring --run "/runs/${RUN:-compose}" --actors 1
       ${ROM:+--rom /game/rom.sfc} ${BIZHAWK:+--bizhawk /game/bizhawk} ${ARGS:-}
     # A run that has reached its length, or that keeps failing, stays stopped.
     restart: on-failure:3
-    stop_grace_period: 5m
+    # Longer than a save may take, since Docker then kills it.
+    stop_grace_period: 11m
     ports: ["127.0.0.1:8265:8265"]
     volumes: [state:/state, monitoring:/state/monitoring, runs:/runs, *rom, *bizhawk]
 
@@ -52,7 +67,8 @@ services:
       - >-
         exec hotlap cluster join - --foreground --actors ${ACTORS:-1}
         ${ROM:+--rom /game/rom.sfc} ${BIZHAWK:+--bizhawk /game/bizhawk} < /head/join-code
-    restart: unless-stopped
+    # Like the head, it stays down after a reboot, where Docker takes no notice of depends_on.
+    restart: on-failure
     volumes: [state:/head:ro, *rom, *bizhawk]
     depends_on:
       head: { condition: service_healthy }
@@ -60,7 +76,6 @@ services:
   prometheus:
     <<: *monitoring
     image: prom/prometheus:v3.5.0
-    working_dir: /monitoring
     command:
       - --config.file=/monitoring/prometheus/prometheus.yml
       - --storage.tsdb.path=/monitoring/prometheus-data
@@ -74,6 +89,8 @@ services:
     environment:
       HOTLAP_MONITORING: /monitoring
       HOTLAP_PROMETHEUS_URL: http://prometheus:9090
+      # Docker gives every container the proxy of its client's settings, if they name one.
+      NO_PROXY: prometheus
       GF_SERVER_HTTP_ADDR: 0.0.0.0
       GF_PATHS_CONFIG: /monitoring/grafana/grafana.ini
       GF_PATHS_DATA: /monitoring/grafana-data
@@ -82,7 +99,11 @@ services:
       GF_PATHS_PROVISIONING: /monitoring/grafana/provisioning
     ports: ["127.0.0.1:3000:3000"]
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      # /api/health passes even when Grafana cannot query Prometheus. BusyBox's wget ignores NO_PROXY.
+      test: >-
+        http_proxy= wget -q -O /dev/null
+        http://127.0.0.1:3000/api/datasources/uid/hotlap-prometheus/health
+      start_period: 2m
 
 volumes:
   state:

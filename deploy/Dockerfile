@@ -1,4 +1,7 @@
-FROM debian:bookworm-20250520-slim
+# check=skip=FromPlatformFlagConstDisallowed
+
+# The snes9x core and BizHawk have no build for Linux on Arm, so Apple Silicon emulates this image.
+FROM --platform=linux/amd64 debian:bookworm-20250520-slim
 
 # From mono-complete on, these are what BizHawk needs. BizHawk itself and ROMs are mounted.
 RUN apt-get update \
@@ -7,10 +10,13 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 
 # The dependencies come first, so that a change to the source does not download them again.
+# TORCH_BUILD=cu126 suits cards older than Turing. pip prefers that build of the same version.
+ARG TORCH_BUILD
 COPY pyproject.toml constraints.txt /source/
 RUN python3 -m venv /opt/hotlap \
  && python3 -c "import tomllib; print(*tomllib.load(open('/source/pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > /source/requirements.txt \
- && /opt/hotlap/bin/pip install --no-cache-dir --constraint /source/constraints.txt --requirement /source/requirements.txt
+ && /opt/hotlap/bin/pip install --no-cache-dir --constraint /source/constraints.txt --requirement /source/requirements.txt \
+      ${TORCH_BUILD:+--extra-index-url https://download.pytorch.org/whl/$TORCH_BUILD}
 COPY . /source/
 RUN /opt/hotlap/bin/pip install --no-cache-dir --no-deps /source && rm -rf /source
 

@@ -7,12 +7,15 @@ x-beside-the-head: &beside-the-head
     - type: bind
       source: ${HOTLAP_MONITORING:?}
       target: /monitoring
+      bind: { create_host_path: false }
+  logging:
+    driver: json-file
+    options: { max-size: 10m, max-file: "3" }
 
 services:
   prometheus:
     <<: *beside-the-head
     image: prom/prometheus:v3.5.0
-    working_dir: /monitoring
     command:
       - --config.file=/monitoring/prometheus/prometheus.yml
       - --storage.tsdb.path=/monitoring/prometheus-data

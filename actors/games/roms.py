@@ -31,7 +31,8 @@ def _unzip(path: Path) -> bytes:
 
 def _read(path: Path) -> bytes:
     try:
-        if path.suffix.lower() == ".zip":
+        # By its contents too, since Compose mounts every ROM under one name.
+        if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
             return _unzip(path)
         with path.open("rb") as file:
             return file.read(_LARGEST_ROM_BYTES + 1)

@@ -104,7 +104,7 @@ def join(
     if not commands.start(
         state, WorkerOrder(code=write_code(read_code(code)), flags=flags), foreground
     ):
-        print("This machine has joined already. Nothing was changed; `leave` comes first.")
+        print("This machine has joined already. To change how, run `hotlap cluster leave` first.")
     if not foreground:
         print_status(commands.read_status(state))
 
@@ -131,7 +131,7 @@ def leave() -> None:
 
 @app.command
 def scale(actors: int, /) -> None:
-    """Change the number of actors on this machine.
+    """Change the number of actors on this machine, now and for later starts without --actors.
 
     Args:
         actors: The new number.
@@ -139,28 +139,30 @@ def scale(actors: int, /) -> None:
     from hotlap.cluster.state import Scale, State
 
     _as_json({"actors": actors})
-    if not (state := State()).kind:
+    if not (kind := (state := State()).kind):
         raise UserError("No cluster runs on this machine. Use `hotlap cluster up` or `join`.")
-    state.write(Scale(actors=actors))
+    state.write(Scale(kind=kind, actors=actors))
     print(f"This machine will run {actors} actor{'s' * (actors > 1)}.")
 
 
 @app.command
 def status(*, as_json: Annotated[Switch, Parameter(name="--json")] = False) -> None:
-    """Show each machine, its actors and the bottleneck. Exits with 1 unless it is training.
+    """Show the score's trend, the machines and the bottleneck. Exits with 1 unless it is training.
 
     Args:
         as_json: Print it as JSON.
     """
     from hotlap.cluster import commands
     from hotlap.cluster.state import State
-    from hotlap.cluster.status import print_status
+    from hotlap.cluster.status import address_lines, print_status
 
-    now = commands.read_status(State())
+    now = commands.read_status(state := State())
     if as_json:
         print(now.model_dump_json(indent=2))
     else:
         print_status(now)
+        for line in address_lines(now) if state.kind == "head" else ():
+            print(line)
     sys.exit(now.phase != "training")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -13,19 +14,29 @@ from urllib.parse import urlsplit
 import psutil
 
 from hotlap.cluster.addresses import LOOPBACK
-from hotlap.cluster.daemon import supervise
-from hotlap.cluster.state import HeadOrder, Kind, Outcome, Scale, State, Unfinished, WorkerOrder
-from hotlap.cluster.status import ClusterStatus
+from hotlap.cluster.state import (
+    FOREGROUND_FLAG,
+    HOME_VARIABLE,
+    HeadOrder,
+    Kind,
+    LastRun,
+    Outcome,
+    State,
+    Unfinished,
+    WorkerOrder,
+    running_supervisors,
+)
+from hotlap.cluster.status import ClusterStatus, address_lines
 from hotlap.progress import say
 from hotlap_core.errors import RunError, UserError
 
+STOP_SECONDS = 660.0
+"""Longer than a save may take."""
 _START_SECONDS = 1200.0
-"""Long enough to load a large replay, and for Docker to download two images."""
-_STOP_SECONDS = 660.0
+"""Long enough to load a large replay."""
 _KILL_SECONDS = 30.0
 _POLL_SECONDS = 0.1
 _STOPPERS = {"head": "down", "worker": "leave"}
-_TITLES = {"ray": "Ray", "grafana": "Grafana", "prometheus": "Prometheus", "metrics": "Metrics"}
 
 
 def read_status(state: State) -> ClusterStatus:
@@ -35,7 +46,19 @@ def read_status(state: State) -> ClusterStatus:
     notes = [outcome.message] if outcome and outcome.message else []
     if unfinished:
         notes.append(f"{unfinished.run} was cut short. `hotlap cluster up` resumes it.")
-    return ClusterStatus(phase="down", notes=notes)
+    elif (last := state.read(LastRun)) and last.run.exists():
+        notes.append(f"To continue the last run: {last.resuming_command}")
+    return ClusterStatus(phase="down", notes=[*notes, *_other_supervisors(state)])
+
+
+def _other_supervisors(state: State) -> list[str]:
+    """The state folder changes with the host's name and with the variables of a shell."""
+    return [
+        f"A {each.kind} runs with another state folder. To stop it: "
+        f"{HOME_VARIABLE}={shlex.quote(str(each.folder))} hotlap cluster {_STOPPERS[each.kind]}"
+        for each in running_supervisors()
+        if each.folder != state.folder
+    ]
 
 
 def _raise_for(outcome: Outcome | None, state: State) -> None:
@@ -61,7 +84,7 @@ def _follow(state: State, from_byte: int, until: Callable[[], bool], seconds: fl
 
 def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> bool:
     """Returns once steps flow, or once the run has ended. False if it was running already."""
-    kind: Kind = "head" if isinstance(order, HeadOrder) else "worker"
+    kind = order.kind
     with state.locked():
         if (running := state.kind) and (running != kind or foreground):
             raise UserError(
@@ -69,12 +92,12 @@ def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> boo
             )
         state.log.touch()  # a supervisor in the foreground writes none
         if not running:
-            state.remove(HeadOrder, WorkerOrder, Scale, Outcome, ClusterStatus)
+            state.remove(HeadOrder, WorkerOrder, Outcome, ClusterStatus)
             state.write(order)
-            state.adopt(kind, os.getpid() if foreground else _spawn(state))
+            state.adopt(kind, os.getpid() if foreground else _spawn(state, kind))
     if foreground:
-        _raise_for(supervise(state), state)
-        return True
+        # It takes a supervisor's command line, by which it is found if the folder is deleted.
+        os.execv(sys.executable, [*state.supervisor_command(kind), FOREGROUND_FLAG])
 
     def settled() -> bool:
         status = read_status(state)
@@ -84,17 +107,17 @@ def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> boo
         if not _follow(state, state.log.stat().st_size if running else 0, settled, _START_SECONDS):
             raise RunError(f"No steps flow yet, but the supervisor keeps trying. See {state.log}.")
     except KeyboardInterrupt:
-        say(f"\nIt goes on starting. `hotlap cluster {_STOPPERS[kind]}` stops it.")
+        say(f"\nThe cluster goes on starting. `hotlap cluster {_STOPPERS[kind]}` stops it.")
         sys.exit(130)
     if not state.supervisor():
         _raise_for(state.read(Outcome), state)
     return not running
 
 
-def _spawn(state: State) -> int:
+def _spawn(state: State, kind: Kind) -> int:
     with state.log.open("wb") as log:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "hotlap.cluster.daemon"],
+            state.supervisor_command(kind),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -112,14 +135,16 @@ def stop(state: State) -> None:
     """Signals the supervisor alone. Only if it hangs are it and its own descendants killed."""
     with state.locked():
         if not (supervisor := state.supervisor()):
-            say("Nothing is running on this machine.")
+            others = _other_supervisors(state)
+            where = f"with the state folder {state.folder}" if others else "on this machine"
+            say("\n".join([f"Nothing is running {where}.", *others]))
             state.remove(Unfinished, Outcome, WorkerOrder)
             return
         kind, ours = state.kind, [supervisor, *supervisor.children(recursive=True)]
         state.log.touch()
         from_byte = state.log.stat().st_size
         supervisor.terminate()
-        in_time = _follow(state, from_byte, lambda: _is_gone(supervisor), _STOP_SECONDS)
+        in_time = _follow(state, from_byte, lambda: _is_gone(supervisor), STOP_SECONDS)
         for process in ours:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()  # psutil checks the start time too
@@ -134,15 +159,11 @@ def stop(state: State) -> None:
 
 
 def print_addresses(state: State, status: ClusterStatus) -> None:
-    urls = {name: status.urls[name] for name in _TITLES if name in status.urls}
-    for name, url in urls.items():
-        hint = "  (`hotlap cluster token` prints the token that it asks for)" * (name == "ray")
-        say(f"  {_TITLES[name]:<11} {url}{hint}")
-    for note in status.notes:
-        say(note)
+    for line in (*address_lines(status), *status.notes):
+        say(line)
     order = state.read(HeadOrder)
     assert order
-    places = [urlsplit(url) for name, url in urls.items() if name != "metrics"]
+    places = [urlsplit(url) for name, url in status.urls.items() if name != "metrics"]
     forwards = " ".join(f"-L {place.port}:{place.netloc}" for place in places)
     host = (order.listen or LOOPBACK).partition(":")[0].replace(LOOPBACK, socket.gethostname())
     say(f"To see them from another machine:\n  ssh -N {forwards} {getpass.getuser()}@{host}")

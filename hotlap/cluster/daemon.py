@@ -1,33 +1,71 @@
 """The supervisor's process. It takes its order from the state folder, and leaves its outcome."""
 
+import contextlib
+import os
 import sys
+import threading
+import time
 import traceback
+from pathlib import Path
 
-from hotlap.cluster.state import HeadOrder, Outcome, State, WorkerOrder
+from hotlap.cluster.state import FOREGROUND_FLAG, HeadOrder, Outcome, State, WorkerOrder
+from hotlap.cluster.status import ClusterStatus
 from hotlap_core.errors import RunError, UserError
 
+_RESTORE_SECONDS = 0.25
 
-def supervise(state: State) -> Outcome:
-    outcome = Outcome(exit_status=0, message="")
+
+def _reopen_log(path: Path) -> None:
+    if not (path.exists() and os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))):
+        with path.open("ab") as log:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(log.fileno(), stream.fileno())
+
+
+def _keep_restoring(state: State, writes_log: bool) -> None:
+    """Commands reach the supervisor through the state folder, and a user may delete that."""
+    while True:
+        time.sleep(_RESTORE_SECONDS)
+        with contextlib.suppress(OSError):
+            if writes_log:
+                _reopen_log(state.log)
+        state.restore()
+
+
+def _supervise(state: State, order: HeadOrder | WorkerOrder) -> Outcome:
     try:
-        if head_order := state.read(HeadOrder):
+        if isinstance(order, HeadOrder):
             from hotlap.cluster.head import run_head
 
-            run_head(state, head_order)
-        elif worker_order := state.read(WorkerOrder):
+            run_head(state, order)
+        else:
             from hotlap.cluster.worker import run_worker
 
-            run_worker(state, worker_order)
+            run_worker(state, order)
     except KeyboardInterrupt:
         pass
     except (UserError, RunError, OSError) as error:
-        outcome = Outcome(exit_status=2 if isinstance(error, UserError) else 1, message=str(error))
+        return Outcome(exit_status=2 if isinstance(error, UserError) else 1, message=str(error))
     except Exception as error:
         traceback.print_exc()
-        outcome = Outcome(exit_status=1, message=f"The supervisor failed: {error!r}")
-    state.write(outcome)
-    return outcome
+        return Outcome(exit_status=1, message=f"The supervisor failed: {error!r}")
+    return Outcome(exit_status=0, message="")
+
+
+def main() -> None:
+    state, foreground = State(Path(sys.argv[2])), FOREGROUND_FLAG in sys.argv
+    if not (order := state.read(HeadOrder) or state.read(WorkerOrder)):
+        sys.exit(f"hotlap: {state.folder} was deleted while the cluster started. Start it again.")
+    # Written again by this process, which can restore only what it has written.
+    for record in (order, ClusterStatus(phase="starting")):
+        state.write(record)
+    state.adopt(order.kind, os.getpid())
+    threading.Thread(target=_keep_restoring, args=(state, not foreground), daemon=True).start()
+    state.show(outcome := _supervise(state, order))
+    if foreground and outcome.message:
+        print(f"hotlap: {outcome.message}", file=sys.stderr)
+    sys.exit(outcome.exit_status)
 
 
 if __name__ == "__main__":
-    sys.exit(supervise(State()).exit_status)
+    main()

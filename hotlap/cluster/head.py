@@ -28,7 +28,7 @@ from hotlap.cluster.gate import Gate
 from hotlap.cluster.monitoring import Monitoring
 from hotlap.cluster.overview import Overview
 from hotlap.cluster.protocol import Welcome
-from hotlap.cluster.state import HeadOrder, RayAccess, Scale, State, Unfinished
+from hotlap.cluster.state import HeadOrder, LastRun, RayAccess, Scale, State, Unfinished
 from hotlap.cluster.status import ClusterStatus
 from hotlap.crew import HEAD
 from hotlap.launch.ray_launcher import RayHead
@@ -137,12 +137,9 @@ class Head:
         monitoring.scrape("ray", targets)
 
 
-def _changes(run: Path, order: HeadOrder) -> Layer:
+def _changes(run: Path, given: Layer) -> Layer:
     """What the order asks of an existing run, so that the line that began a run also resumes it."""
-    stored, given = (
-        run_folder.read_chosen_settings(run).model_dump(),
-        chosen_layer(order.flags, order.config),
-    )
+    stored = run_folder.read_chosen_settings(run).model_dump()
     if "game" in given:
         given["game"] = game_source(given["game"])
     if "recipe" in given:
@@ -164,12 +161,35 @@ def _open_job(state: State, order: HeadOrder) -> AbstractContextManager[jobs.Job
         )
         if asked in (({}, None), before):
             run = unfinished.run
-            say("The last run was cut short. For a new one, run `hotlap cluster down` first.")
+            say(f"{run} was cut short, so it resumes. For a new run, `hotlap cluster down` first.")
             if unfinished.order.listen and not order.listen:
-                say(f"Its workers cannot come back without --listen {unfinished.order.listen}.")
+                say(
+                    "Without --listen no worker can come back. To admit them: hotlap cluster down; "
+                    f"{LastRun(run=run).resuming_command} --listen {unfinished.order.listen}"
+                )
+    given = chosen_layer(order.flags, order.config)
+    actors = state.kept_actors(order.kind, given.get("actors"))
+    scaled = {"actors": actors} if actors else {}
     if run and run_folder.holds_run(run):
-        return jobs.resumed(run, _changes(run, order) | _ON_RAY)
-    return jobs.begun(order.flags | _ON_RAY, order.config, run, endless=True)
+        return jobs.resumed(run, _changes(run, given | scaled) | _ON_RAY)
+    return jobs.begun(order.flags | scaled | _ON_RAY, order.config, run, endless=True)
+
+
+def _remember(state: State, order: HeadOrder, run: Path) -> None:
+    last, unfinished = state.read(LastRun), state.read(Unfinished)
+    if (
+        not order.run
+        and last
+        and last.run != run
+        and (summary := run_folder.read_summary(last.run))
+    ):
+        say(
+            f"This is a new run. To continue the last one instead, from {summary.env_steps:,} "
+            f"steps: hotlap cluster down; {last.resuming_command}"
+        )
+    state.write(LastRun(run=run))
+    first_order = unfinished.order if unfinished and unfinished.run == run else order
+    state.write(Unfinished(run=run, order=first_order))
 
 
 def _await_ports(listen: Listen) -> None:
@@ -190,9 +210,7 @@ def run_head(state: State, order: HeadOrder) -> None:
         _await_ports(listen)
     with contextlib.ExitStack() as stack:
         job = stack.enter_context(_open_job(state, order))
-        unfinished = state.read(Unfinished)
-        if not unfinished or unfinished.run != job.run.absolute():
-            state.write(Unfinished(run=job.run.absolute(), order=order))
+        _remember(state, order, job.run.absolute())
         head = Head(stack, state, job, listen, dashboard_address)
         if order.monitoring:
             head.monitoring.start()

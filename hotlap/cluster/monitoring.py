@@ -1,64 +1,52 @@
-"""Prometheus and Grafana beside a head: through Compose, or else from the programs on PATH."""
+"""Keeps Prometheus and Grafana running beside a head, and announces each once it shows the run."""
 
 import contextlib
 import json
+import math
 import os
 import shutil
-import subprocess
 import threading
 import time
 import urllib.parse
 import urllib.request
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http.client import HTTPException
-from pathlib import Path
 from typing import Any
 
 from hotlap.cluster.addresses import LOOPBACK, free_port
+from hotlap.cluster.monitoring_programs import (
+    DEPLOY_FOLDER,
+    DOCKER_SECONDS,
+    HOW_TO_GET,
+    NO_ENGINE,
+    compose_command,
+    docker_obstacle,
+    installed_commands,
+)
 from hotlap.cluster.state import State
 from hotlap_core.tethered import tethered
 
-DEPLOY_FOLDER = Path(__file__).parents[2] / "deploy"
+DATA_SOURCE_HEALTH = "/api/datasources/uid/hotlap-prometheus/health"
+"""Grafana's own /api/health passes even when it cannot query Prometheus."""
 _START_SECONDS = 120.0
+_ANSWER_SECONDS = 15.0
+_QUICK_PULL_SECONDS = 60.0
 _PULL_SECONDS = 900.0
-_DOCKER_SECONDS = 20.0
-_HOW_TO_GET = {
-    "Prometheus": "`sudo apt install prometheus`, or from prometheus.io/download",
-    "Grafana": "from grafana.com/grafana/download",
-}
+_POLL_SECONDS = 0.25
 
 
-def _docker_runs() -> bool:
-    try:
-        for arguments in (["compose", "version"], ["info"]):
-            command = ["docker", *arguments]
-            subprocess.run(command, capture_output=True, timeout=_DOCKER_SECONDS, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return True
-
-
-def _grafana_command() -> list[str] | None:
-    if not (found := shutil.which("grafana")):
-        return None
-    # Packages keep its own files under share/, and the archive keeps them beside bin/.
-    prefix = Path(found).resolve().parents[1]
-    home = prefix / "share/grafana" if (prefix / "share/grafana").is_dir() else prefix
-    # Debian's program on PATH is a script that puts the system's own settings first.
-    program = str(home / "bin/grafana") if (home / "bin/grafana").exists() else found
-    return [program, "server", f"--homepath={home}", "--config=grafana/grafana.ini"]
-
-
-def _get(url: str) -> Any:
-    """None while nothing answers there. It never goes through a proxy."""
+def _get(url: str) -> bytes | None:
+    """None unless it answers with success. It never goes through a proxy."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with (
-        contextlib.suppress(OSError, ValueError, HTTPException),
-        opener.open(url, timeout=5) as got,
-    ):
-        return json.load(got)
+    with contextlib.suppress(OSError, HTTPException), opener.open(url, timeout=5) as got:
+        return bytes(got.read())
     return None
+
+
+def _get_json(url: str) -> Any:
+    with contextlib.suppress(ValueError):
+        return json.loads(_get(url) or "")
+    return {}
 
 
 class Monitoring:
@@ -66,7 +54,18 @@ class Monitoring:
 
     def __init__(self, state: State, ray_token: str) -> None:
         self._state = state
-        self._folder = state.folder / "monitoring"
+        self._folder, self._log = state.folder / "monitoring", state.folder / "monitoring.log"
+        self._fill_folder()
+        state.write_text("monitoring/prometheus/ray-token", ray_token)
+        self._targets: dict[str, object] = {}
+        self._processes: dict[str, Any] = {}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.settled = True
+        self.urls: dict[str, str] = {}
+        self.notes: list[str] = []
+
+    def _fill_folder(self) -> None:
         for name in ("prometheus", "grafana"):
             shutil.copytree(
                 DEPLOY_FOLDER / name,
@@ -75,13 +74,6 @@ class Monitoring:
                 copy_function=shutil.copyfile,
             )
             (self._folder / f"{name}-data").mkdir(exist_ok=True)
-        state.write_text("monitoring/prometheus/ray-token", ray_token)
-        self._targets: dict[str, object] = {}
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self.settled = True
-        self.urls: dict[str, str] = {}
-        self.notes: list[str] = []
 
     def scrape(self, job: str, address_by_machine: dict[str, str]) -> None:
         """Prometheus watches these files, so a new machine needs no edit and no reload."""
@@ -100,95 +92,146 @@ class Monitoring:
         self.settled = False
         self._thread.start()
 
-    def _commands(self, prometheus_port: int) -> dict[str, list[str]]:
-        if _docker_runs():
-            project = f"hotlap-{zlib.crc32(bytes(self._folder)):08x}"
-            file = DEPLOY_FOLDER / "compose.monitoring.yml"
-            return {"Compose": ["docker", "compose", "-p", project, "-f", str(file), "up"]}
-        commands = {}
-        if prometheus := shutil.which("prometheus"):
-            commands["Prometheus"] = [
-                prometheus,
-                "--config.file=prometheus/prometheus.yml",
-                "--storage.tsdb.path=prometheus-data",
-                f"--web.listen-address={LOOPBACK}:{prometheus_port}",
-            ]
-        if grafana := _grafana_command():
-            commands["Grafana"] = grafana
-        self.notes = [
-            f"{name} is not on PATH, and no Docker engine runs. Start Docker, or get {name} {how}."
-            for name, how in _HOW_TO_GET.items()
-            if name not in commands
-        ]
-        return commands if prometheus else {}
-
     def _run(self) -> None:
         try:
-            self._keep_up()
+            while True:
+                self._log.write_bytes(b"")
+                if (obstacle := docker_obstacle() or self._run_compose()) and not self._over():
+                    self._run_installed(obstacle)
+                # Unless this is closing, the folder was deleted. The next command makes it again.
+                self.urls, self.notes = {}, []
+                while not (self._closing.wait(_POLL_SECONDS) or self._state.folder.exists()):
+                    pass
+                if self._closing.is_set():
+                    return
+                self._fill_folder()
+                self._state.restore()
         except OSError as error:
             self.notes = [f"Prometheus and Grafana could not be run: {error}"]
         finally:
             self.settled = True  # `cluster up` waits for it
 
-    def _keep_up(self) -> None:
-        began_at, log_path = time.time(), self._state.folder / "monitoring.log"
-        prometheus_port, grafana_port = free_port(LOOPBACK, 9090), free_port(LOOPBACK, 3000)
-        prometheus, grafana = (f"http://{LOOPBACK}:{p}" for p in (prometheus_port, grafana_port))
+    def _over(self) -> bool:
+        return self._closing.is_set() or not (self._folder / "prometheus/prometheus.yml").exists()
+
+    def _ended(self) -> list[str]:
+        return [name for name, process in self._processes.items() if process.poll() is not None]
+
+    def _wait(self, ready: Callable[[], object], seconds: float = math.inf) -> bool:
+        """False if the time runs out, a program ends, or monitoring is over."""
+        deadline = time.monotonic() + seconds
+        while not (self._over() or self._ended()):
+            if ready():
+                return True
+            if time.monotonic() > deadline:
+                break
+            self._closing.wait(_POLL_SECONDS)
+        return False
+
+    def _choose_ports(self) -> None:
+        self._ports = {
+            "prometheus": free_port(LOOPBACK, 9090),
+            "grafana": free_port(LOOPBACK, 3000),
+        }
+
+    def _url(self, name: str, path: str = "") -> str:
+        return f"http://{LOOPBACK}:{self._ports[name]}{path}"
+
+    @contextlib.contextmanager
+    def _running(self, commands: dict[str, list[str]]) -> Iterator[None]:
         environment = os.environ | {
             "HOTLAP_MONITORING": str(self._folder),
             "HOTLAP_USER": f"{os.getuid()}:{os.getgid()}",
-            "HOTLAP_PROMETHEUS_PORT": str(prometheus_port),
-            "HOTLAP_PROMETHEUS_URL": prometheus,
-            "GF_SERVER_HTTP_PORT": str(grafana_port),
+            "HOTLAP_PROMETHEUS_PORT": str(self._ports["prometheus"]),
+            "HOTLAP_PROMETHEUS_URL": self._url("prometheus"),
+            "GF_SERVER_HTTP_PORT": str(self._ports["grafana"]),
         }
         with contextlib.ExitStack() as stack:
-            log = stack.enter_context(log_path.open("wb"))
+            log = stack.enter_context(self._log.open("ab"))
             options: Any = {"cwd": self._folder, "env": environment, "stdout": log, "stderr": log}
-            processes = {
+            self._processes = {
                 name: stack.enter_context(tethered(command, gently=True, **options))
-                for name, command in self._commands(prometheus_port).items()
+                for name, command in commands.items()
             }
+            yield
 
-            missing = self.notes
-
-            def note(*troubles: str) -> bool:
-                """False once a program has ended, which then is the trouble to name."""
-                ended = [
-                    f"{n} has ended" for n, each in processes.items() if each.poll() is not None
+    def _run_compose(self) -> str | None:
+        """Returns once monitoring is over, or sooner with the reason why Docker will not do."""
+        self._choose_ports()
+        compose = compose_command(self._folder)
+        # The download is a step of its own, so that the next can have a short deadline.
+        with self._running({"Compose": [*compose, "create"]}):
+            self._wait(self._ended, _QUICK_PULL_SECONDS)
+            if not self._ended():
+                self.notes = [
+                    "Docker is still downloading Prometheus and Grafana. `hotlap cluster status` "
+                    "prints their addresses once they run."
                 ]
-                self.notes = [*missing, *(f"{each}. See {log_path}." for each in ended or troubles)]
-                return not ended
-
-            def confirm(ready: Callable[[], object], failure: str) -> bool:
-                """Past the deadline nobody waits for it, but a slow resume may still get there."""
-                seconds = _PULL_SECONDS if "Compose" in processes else _START_SECONDS
-                deadline = time.monotonic() + seconds
-                while not ready():
-                    late = time.monotonic() > deadline
-                    if not note(*[failure] * late) or self._closing.wait(0.5):
-                        return False
-                    self.settled |= late
-                return True
-
-            # Samples of an earlier run would answer a plain query too.
-            query = urllib.parse.urlencode({"query": f"timestamp(hotlap_run_steps) > {began_at}"})
-
-            def scraped() -> object:
-                return (got := _get(f"{prometheus}/api/v1/query?{query}")) and got["data"]["result"]
-
-            if processes and confirm(scraped, "Prometheus has not scraped the run"):
-                self.urls = {"prometheus": prometheus}
-                if processes.keys() != {"Prometheus"} and confirm(
-                    lambda: _get(f"{grafana}/api/health"), "Grafana does not answer"
-                ):
-                    self.urls = self.urls | {"grafana": f"{grafana}/d/hotlap"}
-            while True:
-                note()
                 self.settled = True
-                if self._closing.wait(1.0):
-                    break
+                self._wait(self._ended, _PULL_SECONDS)
+            if self._processes["Compose"].poll() != 0:
+                return f"Docker could not download or create the containers (see {self._log})"
+        with self._running({"Compose": [*compose, "up", "--abort-on-container-exit"]}):
+            if not self._wait(lambda: _get(self._url("prometheus", "/-/healthy")), _ANSWER_SECONDS):
+                return f"Docker's containers do not answer on loopback (see {self._log})"
+            self._watch([], with_grafana=True)
+        return None
+
+    def _run_installed(self, obstacle: str) -> None:
+        self._choose_ports()
+        commands = installed_commands(self._folder, self._ports["prometheus"])
+        notes = [
+            f"{name} is not on PATH, and {obstacle}. Get {name} {how}."
+            for name, how in HOW_TO_GET.items()
+            if name not in commands
+        ]
+        if not notes and obstacle != NO_ENGINE:
+            notes = [f"Prometheus and Grafana run without Docker, since {obstacle}."]
+        with self._running(commands if "Prometheus" in commands else {}):
+            self._watch(notes, with_grafana="Grafana" in commands)
+
+    def _watch(self, notes: list[str], with_grafana: bool) -> None:
+        """Announces each program once it works, and returns once monitoring is over."""
+        self.notes = notes
+        # Samples of an earlier run would answer a plain query too.
+        query = urllib.parse.urlencode({"query": f"timestamp(hotlap_run_steps) > {time.time()}"})
+
+        def scraped() -> object:
+            answer = _get_json(self._url("prometheus", f"/api/v1/query?{query}"))
+            return answer and answer["data"]["result"]
+
+        def queries_prometheus() -> object:
+            return _get_json(self._url("grafana", DATA_SOURCE_HEALTH)).get("status") == "OK"
+
+        def confirm(ready: Callable[[], object], seconds: float, failure: str) -> bool:
+            """Past the deadline nobody waits for it, but a slow resume may still get there."""
+            if not (confirmed := self._wait(ready, seconds)) and not self._ended():
+                self.notes, self.settled = [*notes, f"{failure}. See {self._log}."], True
+                if confirmed := self._wait(ready):
+                    self.notes = notes
+            return confirmed
+
+        if self._processes and confirm(
+            scraped, _START_SECONDS, "Prometheus has not scraped the run"
+        ):
+            self.urls = {"prometheus": self._url("prometheus")}
+            health = self._url("grafana", "/api/health")
+            if (
+                with_grafana
+                and confirm(lambda: _get(health), _START_SECONDS, "Grafana does not answer")
+                and confirm(queries_prometheus, _ANSWER_SECONDS, "Grafana cannot query Prometheus")
+            ):
+                self.urls = self.urls | {"grafana": self._url("grafana", "/d/hotlap")}
+        while not self._over():
+            if ended := self._ended():
+                self.notes = [*notes, *(f"{name} has ended. See {self._log}." for name in ended)]
+                # Grafana shows nothing without Prometheus.
+                kept = ["prometheus"] if ended == ["Grafana"] else []
+                self.urls = {name: url for name, url in self.urls.items() if name in kept}
+            self.settled = True
+            self._closing.wait(1.0)
 
     def close(self) -> None:
         self._closing.set()
         if self._thread.is_alive():
-            self._thread.join(3 * _DOCKER_SECONDS)
+            self._thread.join(4 * DOCKER_SECONDS)

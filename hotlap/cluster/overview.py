@@ -5,6 +5,7 @@ from statistics import fmean
 
 from hotlap.cluster.gate import Visitor
 from hotlap.cluster.status import ActorLine, ClusterStatus, MachineLine, advise
+from hotlap.cluster.trend import Trend
 from hotlap.crew import Crew, Member
 from hotlap.metrics import ROLES, Metrics
 from hotlap.supervisor import News
@@ -23,6 +24,7 @@ class Overview:
         self._run, self._address, self._replay_ratio = run, address, replay_ratio
         self._rows: deque[Metrics] = deque(maxlen=_RECENT_ROWS)
         self._counters = Counters()
+        self._trend = Trend()
         self._flowing = False
         self._row_at = self._advanced_at = 0.0
         self._beats: defaultdict[int, deque[tuple[float, int]]] = defaultdict(
@@ -36,6 +38,8 @@ class Overview:
                 self._beats[news.incarnation].append((seconds, news.steps_played))
             case ReplayStatus():
                 self._counters = news.counters
+                for env_steps, episode in news.new_episodes:
+                    self._trend.note(env_steps, episode)
             case Metrics():
                 self._rows.append(news)
                 self._flowing |= news.steps_per_second > 0
@@ -92,6 +96,8 @@ class Overview:
             run=self._run,
             env_steps=self._counters.env_steps,
             updates=self._counters.updates,
+            warmup_steps_left=max(0, self._counters.warmup_steps - self._counters.env_steps),
+            learning=self._trend.read(),
             actors=sum(len(machine.actors) for machine in machines),
             machines=machines,
         )

@@ -9,6 +9,8 @@ from rich.table import Table
 
 from hotlap_core.records import Record
 
+TREND_EPISODES = 20
+_TITLES = {"ray": "Ray", "grafana": "Grafana", "prometheus": "Prometheus", "metrics": "Metrics"}
 # Below this the actors wait for credit so often that one more would only wait too.
 _SATURATED_SHARE = 0.8
 
@@ -34,6 +36,17 @@ class MachineLine(Record):
     problem: str | None
 
 
+class Learning(Record):
+    """Means over the last TREND_EPISODES training episodes, and as many earlier ones."""
+
+    score: float
+    finish_rate: float | None
+    trend: Literal["rising", "level", "falling"] | None = None
+    """None until the head has seen enough episodes to compare."""
+    earlier_score: float | None = None
+    earlier_env_steps: int | None = None
+
+
 class ClusterStatus(Record):
     phase: Literal["down", "starting", "training", "stalled", "waiting for the head"]
     run: str | None = None
@@ -42,6 +55,8 @@ class ClusterStatus(Record):
     actors: int = 0
     steps_per_second: float = 0.0
     updates_per_second: float = 0.0
+    warmup_steps_left: int = 0
+    learning: Learning | None = None
     bottleneck: str | None = None
     advice: str | None = None
     machines: list[MachineLine] = Field(default_factory=list)
@@ -81,6 +96,32 @@ def _machines_table(machines: list[MachineLine]) -> Table:
     return table
 
 
+def _learning_line(status: ClusterStatus) -> str:
+    if status.warmup_steps_left:
+        return f"Learning: not yet. The warm-up has {status.warmup_steps_left:,} steps to go."
+    begun = f"Learning: {status.updates:,} updates."
+    if not (learning := status.learning):
+        return f"{begun} No training episode has ended yet."
+    if learning.trend:
+        score = (
+            f"The training score is {learning.trend}: {learning.score:,.1f} now, and "
+            f"{learning.earlier_score:,.1f} at step {learning.earlier_env_steps:,}."
+        )
+    else:
+        score = f"The training score is {learning.score:,.1f}, with too few episodes for a trend."
+    finishes = "" if learning.finish_rate is None else f" Finish rate {learning.finish_rate:.0%}."
+    return f"{begun} {score}{finishes}"
+
+
+def address_lines(status: ClusterStatus) -> list[str]:
+    hints = {"ray": "  (`hotlap cluster token` prints the token that it asks for)"}
+    return [
+        f"  {title:<11} {status.urls[name]}{hints.get(name, '')}"
+        for name, title in _TITLES.items()
+        if name in status.urls
+    ]
+
+
 def print_status(status: ClusterStatus) -> None:
     if status.phase != "training":
         print(f"This machine is {status.phase}.")
@@ -89,6 +130,7 @@ def print_status(status: ClusterStatus) -> None:
             f"{status.run}: {status.env_steps:,} steps, {status.steps_per_second:,.0f} steps/s, "
             f"{status.updates_per_second:,.0f} updates/s"
         )
+        print(_learning_line(status))
         Console(markup=False).print(_machines_table(status.machines))
         if status.bottleneck:
             print(f"Bottleneck: {status.bottleneck}. {status.advice}")

@@ -98,6 +98,7 @@ class Worker:
     def __init__(self, state: State, order: WorkerOrder, stopped: Callable[[], bool]) -> None:
         self._state, self._order, self._stopped = state, order, stopped
         self._gate = read_code(order.code)
+        self._machine_id = state.lasting_secret("machine-id")
         self._ray_log = state.folder / "ray.log"
         self._has_played = False
         self._node_faults = CrashLoop("Its Ray node")
@@ -125,7 +126,7 @@ class Worker:
         stack.callback(link.close)
         presence = Presence(
             incarnation=welcome.incarnation,
-            machine_id=self._state.lasting_secret("machine-id"),
+            machine_id=self._machine_id,
             host_name=_host_name(),
             address=address,
             node=new_secret(),
@@ -148,6 +149,7 @@ class Worker:
             Endpoint(door=welcome.doors["weights"]), plan.endpoints.weights, plan.architecture
         )
         stack.callback(relay.close)
+        self._state.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # if it was deleted
         self._ray_log.write_bytes(b"")
         node = _start_ray(welcome, presence, scratch, self._ray_log)
         stack.callback(node.close)
@@ -224,5 +226,7 @@ class Worker:
 
 
 def run_worker(state: State, order: WorkerOrder) -> None:
+    if actors := state.kept_actors(order.kind, order.flags.get("actors")):
+        order = order.model_copy(update={"flags": order.flags | {"actors": actors}})
     with stop_requests() as stopped:
         Worker(state, order, stopped).run()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -75,6 +76,10 @@ class Host:
             return actor["steps_played"] >= least[name] + steps
 
         wait_for(played_enough, seconds)
+
+    def delete_state(self):
+        """In one step, since the supervisor writes there twice a second."""
+        shutil.rmtree((self.folder / "state").rename(self.folder / "bin"), ignore_errors=True)
 
     def log(self):
         return (self.folder / "state/supervisor.log").read_text()

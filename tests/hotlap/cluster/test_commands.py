@@ -52,9 +52,15 @@ def test_a_cluster_from_up_to_down(new_host, tmp_path):
     wait_for(lambda: sum(bool(each["steps_played"]) for each in head.actors().values()) == 3)
     playing = [each for each in worker.processes() if each.name().startswith("ray::Actor")]
     assert [each.nice() > os.nice(0) for each in playing] == [True, True]
-    assert all(name in head.cluster("status") for name in (*head.actors(), "Bottleneck"))
+    shown = head.cluster("status")
+    assert all(each in shown for each in (*head.actors(), "Bottleneck", "Learning: ", "Metrics"))
     assert_secrets_are_kept([head, worker], run, code)
 
+    head.delete_state()
+    assert code_in(head.cluster("up")) == code
+    assert [each.name() for each in head.processes()].count("gcs_server") == 1
+    assert f"HOTLAP_HOME={head.folder}/state hotlap cluster down" in new_host("c").cluster("down")
+    worker.delete_state()
     worker.cluster("leave")
     assert worker.processes() == []
     wait_for(lambda: len(head.last_status()["machines"]) == 1)
@@ -83,7 +89,7 @@ def test_a_state_folder_that_cannot_be_written_does_not_end_the_run(tmp_path, mo
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("up --listen 0.0.0.0", "needs one IPv4 address of this machine"),
+        ("up --foreground --listen 0.0.0.0", "hotlap: --listen needs one IPv4 address"),
         ("up racr", "Did you mean 'racer'?"),
         ("up --serial", "A cluster runs on Ray"),
         ("join 10.0.0.1:7870/0123", "cut short or mistyped"),

@@ -71,6 +71,7 @@ def test_a_worker_whose_ray_node_keeps_dying_is_set_aside_and_then_tries_again(n
         wait_for(kill_the_node_until_set_aside)
         assert "Its Ray node keeps failing" in head.cluster("status")
         head.wait_for_steps(f"actor-0@{head.last_status()['machines'][1]['name']}")
+        head.delete_state()
         head.cluster("down")
         assert foreground.wait(60) == 0
 

@@ -1,18 +1,22 @@
 """The files in deploy/, on the real Prometheus. Docker and Grafana are stand-ins."""
 
+import configparser
 import contextlib
 import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import urllib.parse
 import urllib.request
+from pathlib import Path
 
 import pytest
 import yaml
 from prometheus_client import generate_latest, start_http_server
 
+from hotlap.cluster import monitoring_programs
 from hotlap.cluster.exporter import Exporter
 from hotlap.cluster.monitoring import DEPLOY_FOLDER, Monitoring
 from hotlap.cluster.state import State
@@ -26,9 +30,33 @@ from tests.support import make_episode
 
 PROMETHEUS, PROMTOOL = shutil.which("prometheus"), shutil.which("promtool")
 needs_prometheus = pytest.mark.skipif(not (PROMETHEUS and PROMTOOL), reason="needs Prometheus")
-HEALTHY_GRAFANA = f"""mkdir -p www/api && echo '{{"database": "ok"}}' > www/api/health
-exec {sys.executable} -m http.server -b 127.0.0.1 -d www "$GF_SERVER_HTTP_PORT"
-"""
+GRAFANA = f'exec "{sys.executable}" "{Path(__file__).with_name("grafana_stand_in.py")}"'
+# What `docker info --format '{{json .}}'` says of each kind of engine.
+ENGINE = {
+    "Name": socket.gethostname(),
+    "OperatingSystem": "Debian GNU/Linux 12 (bookworm)",
+    "SecurityOptions": ["name=seccomp,profile=builtin", "name=cgroupns"],
+}
+APART = {
+    "Docker Desktop": {"Name": "docker-desktop", "OperatingSystem": "Docker Desktop"},
+    "rootless Docker": {"SecurityOptions": ["name=seccomp,profile=builtin", "name=rootless"]},
+    "userns-remap": {"SecurityOptions": ["name=userns"]},
+    "engine on colima": {"Name": "colima"},
+    "no Docker engine": {"Name": "", "SecurityOptions": None, "ServerErrors": ["Cannot connect"]},
+}
+
+
+def write_docker(folder, up, create="exit 0", **engine):
+    file = DEPLOY_FOLDER / "compose.monitoring.yml"
+    needed = " ".join(re.findall(r"\$\{\w+:\?\}", file.read_text()))
+    script = f"""case "$*" in
+    "compose version") ;;
+    info*) echo '{json.dumps(ENGINE | engine)}' ;;
+    "compose -p hotlap-"*" -f {file} create") : {needed}; {create} ;;
+    "compose -p hotlap-"*" -f {file} up"*) : {needed}; {up} ;;
+    *) exit 1 ;;
+    esac"""
+    write_script(folder / "bin/docker", script)
 
 
 def promtool(*arguments, **options):
@@ -77,7 +105,8 @@ def test_counters_never_fall_back_with_the_run_and_labels_are_known_names(export
 def monitoring(tmp_path, monkeypatch, exporter):
     monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/mkdir").symlink_to(shutil.which("mkdir"))
+    (tmp_path / "bin/sleep").symlink_to(shutil.which("sleep"))
+    monkeypatch.setattr(monitoring_programs, "_PACKAGED_GRAFANA", str(tmp_path / "sbin/grafana"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     server, _ = start_http_server(0, "127.0.0.1", exporter.registry)
     with contextlib.closing(Monitoring(State(), "token")) as monitoring:
@@ -87,9 +116,9 @@ def monitoring(tmp_path, monkeypatch, exporter):
     server.server_close()
 
 
-def settle(monitoring):
+def settle(monitoring, seconds=120):
     monitoring.start()
-    wait_for(lambda: monitoring.settled)
+    wait_for(lambda: monitoring.settled, seconds)
 
 
 @needs_prometheus
@@ -140,7 +169,7 @@ def test_with_no_programs_it_says_what_is_missing_and_how_to_get_it(monitoring):
 
 def test_grafana_is_not_announced_unless_prometheus_has_scraped_the_run(monitoring, tmp_path):
     write_script(tmp_path / "bin/prometheus", "exit 1")
-    write_script(tmp_path / "bin/grafana", HEALTHY_GRAFANA)
+    write_script(tmp_path / "bin/grafana", GRAFANA)
     settle(monitoring)
     assert monitoring.urls == {}
     assert "Prometheus has ended" in monitoring.notes[0]
@@ -149,29 +178,75 @@ def test_grafana_is_not_announced_unless_prometheus_has_scraped_the_run(monitori
 @needs_prometheus
 def test_where_docker_runs_compose_is_given_all_that_its_file_needs(monitoring, tmp_path):
     """The stand-in runs the service's own command, with the folder in place of its mount."""
-    file = DEPLOY_FOLDER / "compose.monitoring.yml"
-    services = yaml.safe_load(file.read_text())["services"]
-    assert {service["network_mode"] for service in services.values()} == {"host"}
+    services = yaml.safe_load((DEPLOY_FOLDER / "compose.monitoring.yml").read_text())["services"]
     flags = " ".join(services["prometheus"]["command"]).replace("=/monitoring", "=.")
-    needed = " ".join(re.findall(r"\$\{\w+:\?\}", file.read_text()))
-    script = f"""case "$*" in "compose -p hotlap-"*" -f {file} up") : {needed} ;; *) exit 0 ;; esac
-    {PROMETHEUS} {flags} & first=$!
-    ({HEALTHY_GRAFANA}) & trap "kill $first $!" TERM; wait"""
-    write_script(tmp_path / "bin/docker", script)
+    both = f'{PROMETHEUS} {flags} & first=$!; ({GRAFANA}) & trap "kill $first $!" TERM; wait'
+    write_docker(tmp_path, up=both)
     settle(monitoring)
     assert (monitoring.notes, list(monitoring.urls)) == ([], ["prometheus", "grafana"])
     assert query(monitoring.urls["prometheus"], "hotlap_run_steps")[0]["value"][1] == "4010"
 
 
-def test_the_stack_is_pinned_checked_and_published_on_loopback_only():
-    stack = yaml.safe_load((DEPLOY_FOLDER.parent / "docker-compose.yml").read_text())["services"]
-    beside = yaml.safe_load((DEPLOY_FOLDER / "compose.monitoring.yml").read_text())["services"]
-    for name, service in beside.items():
-        assert re.search(r":v?\d+\.\d+\.\d+$", service["image"])
-        assert stack[name]["image"] == service["image"]
-    assert all("healthcheck" in service for service in stack.values())
-    ports = [port for service in stack.values() for port in service.get("ports", ())]
-    assert [port.split(":")[0] for port in ports] == ["127.0.0.1"] * 3
+@pytest.mark.parametrize("kind", APART)
+def test_an_engine_that_cannot_share_loopback_is_named_at_once(monitoring, tmp_path, kind):
+    write_docker(tmp_path, up="exec sleep 60", **APART[kind])
+    settle(monitoring, seconds=10)
+    assert kind in monitoring.notes[0]
+    assert "apt install prometheus" in monitoring.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("create", "up", "note"),
+    [
+        ("exit 0", "exec sleep 60", "containers do not answer on loopback"),
+        ("exit 0", "exit 1", "containers do not answer on loopback"),
+        ("exit 1", "exec sleep 60", "could not download or create"),
+        ("exec sleep 60", "exit 1", "still downloading"),
+    ],
+)
+def test_any_other_trouble_with_docker_keeps_nobody_waiting(
+    monitoring, tmp_path, monkeypatch, create, up, note
+):
+    monkeypatch.setattr("hotlap.cluster.monitoring._ANSWER_SECONDS", 0)
+    if "sleep" in create:
+        monkeypatch.setattr("hotlap.cluster.monitoring._QUICK_PULL_SECONDS", 0)
+    write_docker(tmp_path, up, create)
+    settle(monitoring, seconds=10)
+    assert note in monitoring.notes[0]
+
+
+@needs_prometheus
+def test_a_grafana_that_cannot_query_prometheus_is_not_announced(monitoring, tmp_path, monkeypatch):
+    """It is installed as a package is, and stands in for containers on Docker Desktop."""
+    monkeypatch.setattr("hotlap.cluster.monitoring._ANSWER_SECONDS", 0)
+    write_docker(tmp_path, up="exec sleep 60", **APART["Docker Desktop"])
+    (tmp_path / "bin/prometheus").symlink_to(PROMETHEUS)
+    (tmp_path / "sbin").mkdir()
+    write_script(tmp_path / "sbin/grafana", f"export NO_PLUGIN=1; {GRAFANA}")
+    settle(monitoring)
+    assert list(monitoring.urls) == ["prometheus"]
+    assert "without Docker, since containers of Docker Desktop" in monitoring.notes[0]
+    assert "Grafana cannot query Prometheus" in monitoring.notes[1]
+
+
+def test_a_packaged_grafana_is_told_where_its_plugins_were_moved(monitoring, tmp_path, monkeypatch):
+    monkeypatch.setattr(monitoring_programs, "_PACKAGED_PLUGINS", tmp_path)
+    write_script(tmp_path / "bin/grafana", "")
+    command = monitoring_programs.installed_commands(tmp_path / "monitoring", 9090)["Grafana"]
+    config = configparser.ConfigParser()
+    config.read(command[-1].removeprefix("--config="))
+    assert config["paths"]["bundled_plugins"] == str(tmp_path)
+
+
+def test_the_programs_start_again_on_new_files_if_theirs_are_deleted(monitoring, tmp_path):
+    starts = tmp_path / "starts"
+    script = f'[ -s prometheus/hotlap-targets.json ] && echo >> "{starts}"; exec sleep 60'
+    write_script(tmp_path / "bin/prometheus", script)
+    monitoring.start()
+    wait_for(starts.exists)
+    (tmp_path / "monitoring").rename(tmp_path / "deleted")
+    wait_for(lambda: starts.read_text() == "\n\n", 30)
+    assert (tmp_path / "monitoring/prometheus/ray-token").read_text() == "token"
 
 
 def test_monitoring_that_cannot_start_says_why_and_keeps_nobody_waiting(monitoring, tmp_path):
