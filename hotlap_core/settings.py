@@ -159,6 +159,13 @@ class Settings(BaseModel):
     replay_saved_share: Share = 1.0
     """The share of new steps that a checkpoint writes to disk. 0 saves no replay."""
 
+    @field_validator("device", mode="before")
+    @classmethod
+    def _refuse_apple_gpu(cls, device: object) -> object:
+        if device == "mps":
+            raise ValueError("Hotlap does not use Apple's GPU. Drop --device to learn on the CPU.")
+        return device
+
     @field_validator(
         "device", "precision", "emulator", "reward", "network", "loss", "target_period_unit",
         "epsilon_decay_unit", "controls", mode="before",

@@ -41,7 +41,7 @@ class Learning(Record):
 
     score: float
     finish_rate: float | None
-    trend: Literal["rising", "level", "falling"] | None = None
+    trend: Literal["rising", "unclear", "falling"] | None = None
     """None until the head has seen enough episodes to compare."""
     earlier_score: float | None = None
     earlier_env_steps: int | None = None
@@ -103,8 +103,9 @@ def _learning_line(status: ClusterStatus) -> str:
     if not (learning := status.learning):
         return f"{begun} No training episode has ended yet."
     if learning.trend:
+        verdict = "shows no clear change" if learning.trend == "unclear" else f"is {learning.trend}"
         score = (
-            f"The training score is {learning.trend}: {learning.score:,.1f} now, and "
+            f"The training score {verdict}: {learning.score:,.1f} now, and "
             f"{learning.earlier_score:,.1f} at step {learning.earlier_env_steps:,}."
         )
     else:

@@ -60,6 +60,6 @@ class Trend:
             then = min(apart, key=lambda each: abs(each.env_steps - now.env_steps / 2))
             noise = _STANDARD_ERRORS * math.sqrt((now.variance + then.variance) / TREND_EPISODES)
             gain = now.score - then.score
-            learning.trend = "level" if abs(gain) <= noise else "rising" if gain > 0 else "falling"
+            learning.trend = "rising" if gain > noise else "falling" if gain < -noise else "unclear"
             learning.earlier_score, learning.earlier_env_steps = then.score, then.env_steps
         return learning

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from hotlap_core.settings import Settings
 from tests.emuhawk_host import write_script
 
 CHECKOUT = Path(__file__).parents[2]
@@ -99,3 +100,8 @@ def test_a_gtx_1060_is_given_the_line_that_installs_the_tested_torch_for_it(anno
         f"{sys.executable} -m pip install {pin}+cu126 "
         "--index-url https://download.pytorch.org/whl/cu126"
     )
+
+
+def test_apples_gpu_is_refused_in_plain_words():
+    with pytest.raises(ValueError, match="does not use Apple's GPU"):
+        Settings(device="mps")

@@ -15,7 +15,7 @@ def trend_of(scores):
     return trend
 
 
-@pytest.mark.parametrize(("gain", "word"), [(100, "rising"), (0, "level"), (-100, "falling")])
+@pytest.mark.parametrize(("gain", "word"), [(100, "rising"), (0, "unclear"), (-100, "falling")])
 @pytest.mark.parametrize("episodes", [40, 12_000])
 def test_the_score_is_compared_with_halfway_back_and_noise_is_no_trend(episodes, gain, word):
     noise = random.Random(0)
@@ -28,7 +28,7 @@ def test_episodes_that_a_return_to_a_checkpoint_undid_are_forgotten():
     trend = trend_of([1] * 20 + [1000] * 60)
     for number in range(21, 81):
         trend.note(100 * number, Episode(steps=100, score=1))
-    assert (trend.read().trend, trend.read().earlier_score) == ("level", 1)
+    assert (trend.read().trend, trend.read().earlier_score) == ("unclear", 1)
 
 
 def test_status_says_whether_the_run_is_learning(capsys):
