@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import os
 import shlex
+import signal
 import socket
 import subprocess
 import sys
@@ -96,6 +97,8 @@ def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> boo
             state.write(order)
             state.adopt(kind, os.getpid() if foreground else _spawn(state, kind))
     if foreground:
+        # Ctrl-C waits until the supervisor has done its imports, where it would print a traceback.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         # It takes a supervisor's command line, by which it is found if the folder is deleted.
         os.execv(sys.executable, [*state.supervisor_command(kind), FOREGROUND_FLAG])
 

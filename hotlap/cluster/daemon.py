@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import threading
 import time
@@ -34,6 +35,7 @@ def _keep_restoring(state: State, writes_log: bool) -> None:
 
 def _supervise(state: State, order: HeadOrder | WorkerOrder) -> Outcome:
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # see commands.start
         if isinstance(order, HeadOrder):
             from hotlap.cluster.head import run_head
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import urllib.request
 
 import psutil
@@ -11,7 +12,7 @@ from hotlap.run_folder import read_settings
 from hotlap_core.keys import new_secret
 from hotlap_core.links import Door
 from tests.hotlap.cluster.hosts import code_in
-from tests.hotlap.commands import QUICK, assert_tables_are_whole, summary_of, wait_for
+from tests.hotlap.commands import QUICK, Command, assert_tables_are_whole, summary_of, wait_for
 from tests.support import ROM
 
 
@@ -100,6 +101,15 @@ def test_a_mistake_exits_2_with_its_cause_and_leaves_no_process(new_host, argume
     host = new_host("host")
     assert message in host.cluster(*arguments.split(), status=2)
     wait_for(lambda: not host.processes(), 10)
+
+
+def test_ctrl_c_while_a_foreground_supervisor_loads_ends_it_quietly(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
+    with Command("cluster", "up", "--foreground", "--no-monitoring", cwd=tmp_path) as command:
+        process = psutil.Process(command.process.pid)
+        command.wait_for(lambda: "hotlap.cluster.daemon" in process.cmdline())
+        process.send_signal(signal.SIGINT)
+        assert command.finish() == ""
 
 
 def test_a_head_that_is_not_there_is_named(new_host):

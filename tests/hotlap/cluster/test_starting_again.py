@@ -41,12 +41,12 @@ def test_a_new_run_and_a_cluster_that_is_down_give_the_line_that_continues_the_l
     assert line in capsys.readouterr().out
 
 
-def test_scale_lasts_until_a_start_names_its_own_number(up, capsys):
-    first, state = up(actors=1), State()
+def test_scale_lasts_until_a_start_names_its_own_number(up, capsys, tmp_path):
+    stored, state = shutil.copytree(STORED / "format-1/banana", tmp_path / "stored"), State()
     state.adopt("head", os.getpid())
     cli.scale(3)
     state.remove(Identity)
-    assert [up().fit.actors, up(first.run).fit.actors] == [3, 3]
+    assert [up().fit.actors, up(stored).fit.actors] == [3, 3]
     assert "`hotlap cluster scale 3` still applies" in capsys.readouterr().out
     assert up(actors=2).fit.actors == 2
     assert up().fit.settings.actors is None
