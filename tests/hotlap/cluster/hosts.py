@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -49,7 +50,7 @@ class Host:
     def make(self, target, status=0, **variables):
         assignments = [f"{name}={value}" for name, value in variables.items()]
         # The tests already run from the installation that this target would make.
-        installed = ["-o", "install", f"BIN={Path(HOTLAP).parent}"]
+        installed = ["-o", ".venv/installed", f"BIN={Path(HOTLAP).parent}"]
         return self.run("make", "-s", "-C", ROOT, *installed, target, *assignments, status=status)
 
     def status(self):
@@ -75,6 +76,10 @@ class Host:
             return actor["steps_played"] >= least[name] + steps
 
         wait_for(played_enough, seconds)
+
+    def delete_state(self):
+        """In one step, since the supervisor writes there twice a second."""
+        shutil.rmtree((self.folder / "state").rename(self.folder / "bin"), ignore_errors=True)
 
     def log(self):
         return (self.folder / "state/supervisor.log").read_text()
