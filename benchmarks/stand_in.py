@@ -19,11 +19,10 @@ RACES = {True: 10, False: 5}
 def _race(environment, policy, track, number):
     """The result, and the boosts that were fired."""
     fired = held = 0
-    for result in greedy_steps(environment, policy, track, (REPORTING, number)):
+    for _ in greedy_steps(environment, policy, track, (REPORTING, number)):
         fired += environment.values["boosts"] < held
         held = environment.values["boosts"]
-        if result:
-            return result, fired
+    return environment.episode(), fired
 
 
 def main(*runs):
