@@ -169,6 +169,7 @@ def _check_race(settings: Settings, sheet: Path, findings: _Findings) -> None:
 def check(settings: Settings, sheet: Path | None) -> None:
     game, findings = game_for(settings), _Findings()
     sheet = writable_path(sheet or Path(f"check-{game.name}.png"), "--sheet", ".png")
+    emulator_opener(settings, game)  # a mistake in the command is no matter for a bug report
     rom = read_rom(game, settings.rom, settings.any_rom)
     findings.add("ok", f"ROM of {len(rom):,} bytes with SHA-1 {rom_hash(rom)}")
     try:

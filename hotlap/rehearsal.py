@@ -90,7 +90,7 @@ class Rehearsal:
         powers, last = self._series("power")[recent], self._moments[-1]
         if powers[-1] < 0 and not last.moved:
             return f"the car lies still with no power {when}, but is not destroyed. Check destroyed"
-        if powers[-1] < max(powers) or any(self._series("wrong_way")[recent]):
+        if powers[-1] < max(powers) or self.race.wrong_way:
             return None  # the driver has crashed, which is no fault of the game file
         return (
             f"the race is cut off as stalled {when}, with no crash. If it was over, check "

@@ -9,6 +9,7 @@ from actors.games.progress import Progress
 
 _NEEDED_ACTIONS = {"accelerate", "left", "right"}
 _CHORD_FRAMES = 8
+_SLOWEST_DRIFT_SHARE = 0.25
 
 
 def can_drive(actions: Collection[str]) -> bool:
@@ -58,7 +59,9 @@ class Driver:
         if too_fast and self._bend_degrees(progress, values, tuning.brake_frames) > 60:
             wishes.append("brake")
         sliding = tuning.lift_degrees and abs(slip) > tuning.lift_degrees and slip * error > 0
-        if sliding or abs(error) > tuning.drift_degrees:
+        # A drift has no throttle, and a car at rest may not turn.
+        rolling = values["speed"] > _SLOWEST_DRIFT_SHARE * rules.top_speed
+        if rolling and (sliding or abs(error) > tuning.drift_degrees):
             wishes.append(f"drift_{side}")
         if tuning.lean_degrees and abs(error) > tuning.lean_degrees:
             wishes.append(f"lean_{side}")

@@ -41,7 +41,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("train --bizhawk nowhere", "no EmuHawk.exe in"),
         ("train --start none.state", "no save state at"),
         ("check --sheet nowhere/sheet.png", "Cannot write"),
-        ("train Pendulum-v1", "DQN needs one Discrete choice"),
+        ("train Pendulum-v1", "DQN needs Discrete"),
         ("train nowhere:Game-v0", "Cannot import 'nowhere'"),
         ("train banana --rom a.sfc", "--rom is only for races"),
         ("train banana --recipe touring", "only for races"),

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import hotlap
-from actors.games import driver
 from actors.games.opening import emulator_opener, game_for
 from hotlap.policies import weights_file
 from hotlap.reports import showcase
@@ -27,10 +26,10 @@ def test_your_time_is_counted_as_the_agents_is_and_shown_beside_it(racer, stored
     )
     (stored_run / showcase.SHOWCASE_FILE).write_text(stored.model_dump_json())
     game, buttons, (_, info) = racer.game, [], racer.reset(options={"track": "meadow"})
+    driver = racer.scripted_actions()
     while "race" not in info:
-        name = driver.choose_action(game, game.tracks["meadow"].driver, racer.line, racer.values)
-        *_, info = racer.step(racer.action_names.index(name))
-        buttons += [game.actions[name]] * game.rules.frames_per_step
+        *_, info = racer.step(action := next(driver))
+        buttons += [game.actions[racer.action_names[action]]] * game.rules.frames_per_step
     scenes = (driving := at_the_wheel(stored_run)).scenes()
     for held in buttons:
         driving.obey(Order(buttons=held))
