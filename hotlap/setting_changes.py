@@ -40,7 +40,9 @@ def refuse_other_ratio(path: Path, settings: Settings, counters: Counters, actor
     """For a run of format 1, where only the counters show what the ratio has been."""
     steps_learnt = counters.updates * settings.batch_size / settings.replay_ratio
     owed = max(0, counters.env_steps - counters.warmup_steps) - steps_learnt
-    if not -1 <= owed <= 256 * (actors + 2) + settings.batch_size / settings.replay_ratio:
+    # A refill of the replay puts it below zero, and actors' credit above.
+    most_owed = 256 * (actors + 2) + settings.batch_size / settings.replay_ratio
+    if not -settings.warmup_steps - 1 <= owed <= most_owed:
         raise UserError(
             f"replay_ratio or batch_size in {path} does not fit the run's {counters.updates:,} "
             "updates. They cannot change during a run: put them back."

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,9 @@ class TableFile(NamedTuple):
         return [(self.rows[at] + [""] * width)[:width] for _, at in ours]
 
 
-def read_table_file(path: Path, needed: Collection[str]) -> TableFile:
+def read_table_file(
+    path: Path, needed: Collection[str], most_lines: int | None = None
+) -> TableFile:
     """A file that is missing or empty has only the needed headings."""
     fix = "Save it again as CSV in UTF-8, or move it out of the run folder."
     try:
@@ -49,7 +52,8 @@ def read_table_file(path: Path, needed: Collection[str]) -> TableFile:
         first_line = text[: 2**16].splitlines()[0] if text else ""
         # Where the decimal mark is a comma, a spreadsheet parts its cells with semicolons.
         delimiter = max(",;\t", key=first_line.count)
-        rows = list(filter(any, csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)))
+        lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        rows = list(islice(filter(any, lines), most_lines))
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} cannot be read as a table: {error}. {fix}") from None
     headings, *rows = rows or [list(needed)]

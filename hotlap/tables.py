@@ -60,19 +60,24 @@ class Tables:
         }
         self._headings: dict[str, list[str]] = {}
         self._sizes: dict[str, int] = {}
+        self._last_rows: dict[str, dict[str, Any]] = {}
+        """No row of a table has higher counts than these."""
 
     def check(self) -> None:
         """Raises UserError if a file could not be added to."""
         for name, columns in self._columns.items():
-            read_table_file(self._run / name, columns)
+            read_table_file(self._run / name, columns, most_lines=1)
 
     def cut_back(self, counters: Counters, keep_aside: bool = True) -> None:
         """Takes out the rows from after a checkpoint, whose steps will be played again."""
         for name in self._columns:
+            limits = {at: getattr(counters, count) for at, count in _COUNTED[name].items()}
+            # A long run's table takes seconds to read, and mostly there is nothing to take out.
+            last = self._last_rows.get(name)
+            if last and all(last[at] <= most for at, most in limits.items()):
+                continue
+            self._last_rows[name] = limits
             table = read_table_file(self._run / name, self._columns[name])
-            limits = {
-                heading: getattr(counters, count) for heading, count in _COUNTED[name].items()
-            }
             kept, later = list[Row](), list[Row]()
             for row in table.rows:
                 after = any((table.number(row, at) or 0) > most for at, most in limits.items())
@@ -98,6 +103,7 @@ class Tables:
         line = csv_text([[_cell(row.get(heading)) for heading in self._headings[name]]])
         with path.open("ab") as file:
             self._sizes[name] += file.write(line.encode())
+        self._last_rows[name] = {at: max(row[at], n) for at, n in self._last_rows[name].items()}
 
     def sync(self) -> None:
         """Puts the rows on disk."""

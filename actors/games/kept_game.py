@@ -16,7 +16,7 @@ from hotlap_core.user_files import read_toml
 GAME_FILE = "game.toml"
 _HEADING = """\
 # The game as this run plays it: `extends` is resolved, and the starts beside this are copies.
-# Its training settings are in settings.toml. To change the game, begin a new run.
+# The settings in force are in settings.toml. To change the game, begin a new run.
 """
 
 
@@ -29,6 +29,8 @@ def standalone_game(settings: Settings, for_this_machine: bool) -> tuple[str, di
     values["rom"] = {"sha1": sha1}
     if for_this_machine and not bundled_rom(sha1) and (rom := settings.rom or game.rom.file):
         values["rom"]["file"] = str(rom.absolute())
+    if not for_this_machine:  # they can hold paths, and the settings have taken them in
+        del values["training"], values["gpu_training"]
     starts: dict[str, bytes] = {}
     for name, track in list(values["tracks"].items()):
         if not (path := game.tracks[name].state):
@@ -45,13 +47,13 @@ def is_same_game(folder: Path, settings: Settings) -> bool:
     """Whether the copy in the folder is what these settings would give today."""
     text, starts = standalone_game(settings, for_this_machine=False)
     kept, today = map(Game.model_validate, (read_toml(folder / GAME_FILE), tomllib.loads(text)))
-    kept.rom.file = None
+    kept.rom.file, kept.training, kept.gpu_training = None, {}, {}
     return kept == today and all((folder / name).read_bytes() == starts[name] for name in starts)
 
 
 def _with_defaults(game: Game) -> dict[str, Any]:
     """Written out, so that a later release can change them."""
-    values = game.model_dump(mode="json", exclude={"training", "gpu_training"}, exclude_none=True)
+    values = game.model_dump(mode="json", exclude_none=True)
     for name, track in values["tracks"].items():
         track["driver"] = game.tuning(name).model_dump()
     for press in values["menu"]:
