@@ -40,8 +40,9 @@ def test_a_run_learns_though_each_role_is_killed_and_every_panel_has_data(new_ho
     urls = head.status()["urls"]
     wait_for(lambda: query(urls["prometheus"], "hotlap_race_seconds"), 900)  # a whole race, won
     assert len(panel_queries()) > 20
+    # The race may have been won before the last kill, which the next scrape will show.
+    wait_for(lambda: len(query(urls["prometheus"], "hotlap_restarts_total == 1")) == len(TITLES))
     assert [each for each in panel_queries() if not query(urls["prometheus"], each)] == []
-    assert len(query(urls["prometheus"], "hotlap_restarts_total == 1")) == len(TITLES)
     with urllib.request.urlopen(urls["metrics"], timeout=30) as metrics:
         promtool("check", "metrics", input=metrics.read())
 
