@@ -182,3 +182,22 @@ def test_the_graph_equals_eager_updates_with_every_combination(frame_shape):
                 captured.draw_noise(number)
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
                 torch.testing.assert_close(graphed(batch), step(eager, batch, number))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(
+    ("frame_shape", "reading"),
+    [((9,), {"observation_ranges": [(2, 0.0, 3.0)]}), ((3, 53, 57), {"pads_pictures": True})],
+)
+def test_the_graph_obeys_masks_and_reads_states_as_the_cpu_does(frame_shape, reading):
+    settings = Settings(batch_size=8, precision="fp32")
+    architecture = architecture_of(settings, frame_shape).model_copy(update=reading)
+    on_cpu, graphed = (
+        Update(settings, architecture, "cpu"),
+        GraphedUpdate(Update(settings, architecture, "cuda")),
+    )
+    for number, batch in enumerate(drawn_batches(settings, architecture, 7)):
+        masks = torch.eye(5, dtype=torch.uint8)[(torch.arange(8) + number) % 5]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            results = graphed(Batch(*(field.cuda() for field in batch)), masks.cuda())
+        torch.testing.assert_close(results.cpu(), on_cpu(batch, masks), atol=1e-3, rtol=1e-3)
