@@ -8,16 +8,23 @@ from typing import Any
 from actors.emulators.base import EmulatorLost
 from actors.evaluator import Evaluator
 from actors.exploration import epsilon
-from actors.games.opening import open_environment
-from actors.games.playable import Playable
+from actors.games.environment import Environment
+from actors.games.registry import open_environment
 from actors.policy import Policy
 from actors.rollout import Rollout
-from hotlap_core.broadcast import Subscription
-from hotlap_core.crash_loop import PROGRESS_STEPS, CrashLoop
-from hotlap_core.links import Link
-from hotlap_core.messages import CHUNK_STEPS, ActorStatus, Chunk, Grant, Heartbeat, Weights
+from hotlap_core.processes.crash_loop import PROGRESS_STEPS, CrashLoop
 from hotlap_core.records import Counters
-from hotlap_core.role import Plan, Role
+from hotlap_core.transport.broadcast import Subscription
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import (
+    CHUNK_STEPS,
+    ActorStatus,
+    Chunk,
+    Grant,
+    Heartbeat,
+    Weights,
+)
+from hotlap_core.transport.role import Plan, Role
 
 CHUNK_LOG = logging.getLogger("hotlap.chunks")
 
@@ -35,13 +42,13 @@ class Actor(Role):
             self._evaluator = Evaluator(self._environment, plan, self.incarnation)
         self._grant: Grant | None = None
         self._chunks_sent = 0
-        saved = plan.snapshot.counters if plan.snapshot else Counters()
+        saved = plan.state.counters if plan.state else Counters()
         self._epsilon = self._epsilon_at(saved.env_steps, saved.updates, saved.episodes)
-        self._replay = self._own(Link(plan.endpoints.chunks, Grant))
+        self._replay = self._own(Connection(plan.endpoints.chunks, Grant))
         self._subscription = Subscription(plan.endpoints.weights, plan.architecture)
-        self._own(self._subscription.link)
+        self._own(self._subscription.connection)
 
-    def _open_environment(self) -> Playable:
+    def _open_environment(self) -> Environment:
         while True:
             try:
                 return open_environment(self.plan.settings)
@@ -61,18 +68,18 @@ class Actor(Role):
         return epsilon(settings, counts[settings.epsilon_decay_unit], rank, actors)
 
     def _read_messages(self) -> None:
-        for letter in self._replay.receive():
-            assert isinstance(letter.message, Grant)
+        for received in self._replay.receive():
+            assert isinstance(received.message, Grant)
             if not self._grant:
                 # By name and step, so that no neighbour or successor repeats these random actions.
                 name = zlib.crc32(self.name.encode())
-                self._rollout.reseed([self.plan.settings.seed, name, letter.message.env_steps])
-            self._grant = letter.message
+                self._rollout.reseed([self.plan.settings.seed, name, received.message.env_steps])
+            self._grant = received.message
         first = self._subscription.weights is None
         if weights := self._subscription.poll():
             self._policy.load(weights.arrays)
             if first:
-                self.beat()
+                self.send_heartbeat()
 
     def _work(self) -> bool:
         self._read_messages()
@@ -126,7 +133,7 @@ class Actor(Role):
             return True
         counts = grant.env_steps, weights.version, grant.episodes
         self._epsilon = self._epsilon_at(*counts, grant.rank, grant.actors)
-        rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_at_ending=episode_is_due)
+        rollout.play(min(credit, CHUNK_STEPS), self._epsilon, stop_after_episode=episode_is_due)
         return True
 
     def _report(self, **common: Any) -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from actors.games.playable import Playable
-from actors.greedy import PICKING, greedy_steps
+from actors.games.environment import Environment
+from actors.greedy import SELECTION_SEEDS, greedy_steps
 from actors.policy import Policy
-from hotlap_core.messages import CHUNK_STEPS, Evaluation, Weights
 from hotlap_core.records import Episode
-from hotlap_core.role import Plan
+from hotlap_core.transport.messages import CHUNK_STEPS, Evaluation, Weights
+from hotlap_core.transport.role import Plan
 
 
 class Evaluator:
-    def __init__(self, environment: Playable, plan: Plan, incarnation: int) -> None:
+    def __init__(self, environment: Environment, plan: Plan, incarnation: int) -> None:
         self._environment = environment
         self._share = plan.settings.evaluation_share
         self._policy = Policy(plan.architecture)
@@ -41,8 +41,8 @@ class Evaluator:
             )
         number = len(self._evaluation.episodes)
         track = self._environment.evaluation_round[number]
-        opening = (PICKING, self._evaluation.weights.version, number)
-        self._episode = greedy_steps(self._environment, self._policy, track, opening)
+        seeds = (SELECTION_SEEDS, self._evaluation.weights.version, number)
+        self._episode = greedy_steps(self._environment, self._policy, track, seeds)
 
     def abandon_episode(self) -> None:
         """It is played again later, since a lost emulator says nothing about the policy."""

@@ -1,6 +1,6 @@
 """How often an actor takes a random action."""
 
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
 
 
 def epsilon(settings: Settings, elapsed: int, rank: int = 0, actors: int = 1) -> float:

@@ -1,23 +1,28 @@
 """Greedy episodes, and how sets of them are ranked."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from actors.games.playable import Playable
+from threadpoolctl import threadpool_limits
+
+from actors.games.environment import Environment
+from actors.games.registry import open_environment
 from actors.policy import Policy
+from hotlap_core.config.settings import Settings
 from hotlap_core.records import Episode, Race
 
 # Policies are picked on one series of openings and reported on another.
-PICKING, REPORTING = range(2)
+SELECTION_SEEDS, REPORT_SEEDS = range(2)
 _NO_TIME = 1e6
 """More frames than any race takes."""
 
 
 def greedy_steps(
-    environment: Playable, policy: Policy, track: str | None, opening: Sequence[int]
+    environment: Environment, policy: Policy, track: str | None, seeds: Sequence[int]
 ) -> Iterator[Episode | None]:
     """Yields once a step, so that the caller can do other work. The last yield is the result."""
-    frame, opening_actions = environment.begin_evaluation(track, opening)
+    frame, opening_actions = environment.begin_evaluation(track, seeds)
     policy.begin(frame)
     over = False
     while not over:
@@ -29,9 +34,9 @@ def greedy_steps(
 
 
 def play_greedily(
-    environment: Playable, policy: Policy, track: str | None, opening: Sequence[int]
+    environment: Environment, policy: Policy, track: str | None, seeds: Sequence[int]
 ) -> Episode:
-    return next(filter(None, greedy_steps(environment, policy, track, opening)))
+    return next(filter(None, greedy_steps(environment, policy, track, seeds)))
 
 
 def races_in(episodes: Iterable[Episode]) -> list[Race]:
@@ -57,3 +62,13 @@ def rank(episodes: Sequence[Episode]) -> tuple[float, ...]:
     # Unless every track has a time, a mean would favour the policy that fails the longest one.
     frames = fmean(filter(None, by_track)) if all(by_track) else _NO_TIME
     return fmean(bool(race.race_frames) for race in races), -frames, fmean(r.laps for r in races)
+
+
+@contextlib.contextmanager
+def playing(settings: Settings, rendered: bool = False) -> Iterator[Environment]:
+    """On one thread, as in an actor: more only spin on matrices this small."""
+    with (
+        threadpool_limits(1, "blas"),
+        contextlib.closing(open_environment(settings, "rgb_array" if rendered else None)) as game,
+    ):
+        yield game

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from actors.games.environment import Environment, Mask, checked_reward
 from actors.games.global_generators import seed_global_generators
-from actors.games.playable import Mask, Playable, checked_reward
 from actors.policy import Policy
-from hotlap_core.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 from hotlap_core.records import Episode
+from hotlap_core.transport.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 
 Row = tuple[Any, Mask | None, int, float, int]
 
 
 class Rollout:
-    def __init__(self, environment: Playable, policy: Policy, seed: list[int]) -> None:
+    def __init__(self, environment: Environment, policy: Policy, seed: list[int]) -> None:
         self._environment = environment
         self._policy = policy
         self.reseed(seed)
@@ -27,7 +27,7 @@ class Rollout:
         self._random = np.random.default_rng(seed)
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
 
-    def play(self, steps: int, epsilon: float, stop_at_ending: bool) -> None:
+    def play(self, steps: int, epsilon: float, stop_after_episode: bool) -> None:
         environment = self._environment
         for _ in range(steps):
             if self.between_episodes:
@@ -49,7 +49,7 @@ class Rollout:
             self.between_episodes = mark != MIDDLE
             if self.between_episodes:
                 self._episodes.append(environment.episode())
-                if stop_at_ending:
+                if stop_after_episode:
                     break
 
     def truncate(self) -> None:

@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measuring import CHECKOUT, PEERS, Row, note
-from hotlap.machine import usable_cores
-from hotlap.tables import markdown_table
+from hotlap.run.machine import usable_cores
+from hotlap.terminal.output import markdown_table
 from hotlap_core.errors import UserError, match_name
 from learner.devices import describe_device
 

@@ -12,14 +12,14 @@ from threadpoolctl import threadpool_limits
 from actors.actor import Actor
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.emulators.snes9x import Snes9x
-from actors.games.opening import open_race
+from actors.games.racing.from_settings import open_race
 from benchmarks.bridge import bare_loops
 from benchmarks.measuring import BIZHAWK, Row
 from benchmarks.synthetic import replay_service
-from hotlap_core.broadcast import Broadcast
-from hotlap_core.messages import Weights
-from hotlap_core.settings import Settings
-from learner.networks import QNetwork
+from hotlap_core.config.settings import Settings
+from hotlap_core.transport.broadcast import Broadcast
+from hotlap_core.transport.messages import Weights
+from learner.torch_network import QNetwork
 
 _TURNS, _TURN_STEPS = 45, 96
 _ACCELERATE = 0
@@ -72,7 +72,7 @@ def _row(emulator, open_bare):
                 began = time.perf_counter()
                 loop(_TURN_STEPS)
                 found.append(_TURN_STEPS / (time.perf_counter() - began))
-        broadcast.link.close()
+        broadcast.connection.close()
     return Row(f"One actor's steps/s, {emulator}", rates[act], "The bare loop", rates[bare], 0.85)
 
 

@@ -14,8 +14,8 @@ from statistics import median
 
 from actors.emulators.bizhawk import BizHawk, decode_picture, launched
 from actors.emulators.bizhawk_install import find_install
-from actors.games.game_loader import load_game
-from actors.games.roms import read_rom
+from actors.games.racing.game_loader import load_game
+from actors.games.racing.roms import read_rom
 from benchmarks.measuring import BIZHAWK
 
 STEPS = 50
@@ -26,19 +26,19 @@ TURNS = 40
 def bare_loops():
     """The bare loop and the free-running one. Each takes a number of steps."""
     script, rom = Path(__file__).with_name("bare_loop.lua"), read_rom(load_game("racer"))
-    with launched(find_install(BIZHAWK), rom, script) as (link, *_):
+    with launched(find_install(BIZHAWK), rom, script) as (connection, *_):
 
         def bare(steps):
-            link.allow(120)
+            connection.allow(120)
             for _ in range(steps):
-                link.send("1")
-                decode_picture(link.receive())
+                connection.send("1")
+                decode_picture(connection.receive())
 
         def free_running(steps):
-            link.allow(120)
-            link.send(str(steps))
+            connection.allow(120)
+            connection.send(str(steps))
             for _ in range(steps):
-                link.receive()
+                connection.receive()
 
         yield bare, free_running
 

@@ -17,15 +17,14 @@ from pathlib import Path
 
 import psutil
 
-from actors.greedy import REPORTING, play_greedily
+from actors.greedy import REPORT_SEEDS, play_greedily, playing
 from actors.policy import Policy
 from benchmarks.measuring import Row, command, note, peers_environment
-from hotlap.evaluation import playing
-from hotlap.machine import usable_cores
-from hotlap.tables import markdown_table
-from hotlap_core.sealed_files import SUFFIX
-from hotlap_core.settings import Settings
-from hotlap_core.weight_files import read_weights
+from hotlap.run.machine import usable_cores
+from hotlap.terminal.output import markdown_table
+from hotlap_core.config.settings import Settings
+from hotlap_core.storage.checksummed_files import SUFFIX
+from hotlap_core.storage.weight_files import read_weights
 
 PEER = "Stable-Baselines3"
 TRIALS = [
@@ -51,7 +50,7 @@ def _finishes(environment, path):
     tracks = itertools.cycle(reversed(environment.evaluation_round))
     policy, failures = Policy(*read_weights(path)), 0
     for number in range(_RACES):
-        race = play_greedily(environment, policy, next(tracks), (REPORTING, number))
+        race = play_greedily(environment, policy, next(tracks), (REPORT_SEEDS, number))
         if (failures := failures + (not race.finished)) > _MOST_FAILURES:
             return False
     return True

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from actors.games.game_loader import load_game
+from actors.games.racing.game_loader import load_game
 
 
 def hotlap(*arguments):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES, private_ray_environment
-from hotlap_core.keys import new_secret
-from hotlap_core.scratch import scratch_folder
+from hotlap_core.storage.scratch import scratch_folder
+from hotlap_core.transport.curve_keys import new_secret
 
 CHECKOUT = Path(__file__).parent.parent
 PEERS = CHECKOUT / ".venv-peers"

@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.measuring import Row, in_turn, run_peer
 from benchmarks.synthetic import Drawer, Inserters, replay_service
-from hotlap_core.links import wait_for_any
+from hotlap_core.transport.connections import wait_for_any
 
 SMALL, LARGE = 100_000, 1_000_000
 _TIMED_STEPS, _TIMED_BATCHES, _MOST_SECONDS = 1_000_000, 16_000, 300
@@ -15,7 +15,7 @@ _TIMED_STEPS, _TIMED_BATCHES, _MOST_SECONDS = 1_000_000, 16_000, 300
 def _rate(peer, counter, until):
     began, first = time.perf_counter(), getattr(peer, counter)
     while getattr(peer, counter) < until:
-        wait_for_any(0.1, *peer.links)
+        wait_for_any(0.1, *peer.connections)
         peer.tick()
         if time.perf_counter() - began > _MOST_SECONDS:
             raise TimeoutError("The replay service has stopped answering.")

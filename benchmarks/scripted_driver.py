@@ -6,9 +6,8 @@ python -m benchmarks.scripted_driver [GAME]
 import sys
 from statistics import fmean
 
-from actors.greedy import REPORTING, play_greedily
-from hotlap.choosing import choose_settings
-from hotlap.evaluation import playing
+from actors.greedy import REPORT_SEEDS, play_greedily, playing
+from hotlap.run.resolve_settings import choose_settings
 
 RACES = 30
 
@@ -30,7 +29,7 @@ def main(game="racer"):
     with playing(choose_settings({"game": game})) as race:
         tracks, policy = race.evaluation_round, ScriptedPolicy(race)
         for first, track in enumerate(tracks):
-            openings = [(REPORTING, number) for number in range(first, RACES, len(tracks))]
+            openings = [(REPORT_SEEDS, number) for number in range(first, RACES, len(tracks))]
             races = [play_greedily(race, policy, track, each) for each in openings]
             times = [each.race_frames for each in races if each.finished]
             print(f"{track}: {len(times)} of {len(races)} finished, in {fmean(times):,.0f} frames")

@@ -16,9 +16,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.host import Host, code_in, wait_for
 from hotlap.cluster.addresses import free_port
-from tests.hotlap.cluster.hosts import Host, code_in
-from tests.hotlap.commands import wait_for
 
 CAPACITY = 10_000
 SAMPLE_SECONDS = 5

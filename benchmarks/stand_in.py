@@ -8,9 +8,8 @@ from pathlib import Path
 from statistics import fmean
 
 import hotlap
-from actors.greedy import REPORTING, greedy_steps
-from hotlap.evaluation import playing
-from hotlap.run_folder import read_settings
+from actors.greedy import REPORT_SEEDS, greedy_steps, playing
+from hotlap.store.run_folder import read_settings
 
 RACES = {True: 10, False: 5}
 """On a training course, and on an unseen one."""
@@ -19,7 +18,7 @@ RACES = {True: 10, False: 5}
 def _race(environment, policy, track, number):
     """The result, and the boosts that were fired."""
     fired = held = 0
-    for _ in greedy_steps(environment, policy, track, (REPORTING, number)):
+    for _ in greedy_steps(environment, policy, track, (REPORT_SEEDS, number)):
         fired += environment.values["boosts"] < held
         held = environment.values["boosts"]
     return environment.episode(), fired

@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from hotlap.launch.processes import ProcessLauncher
-from hotlap_core.links import Link
-from hotlap_core.messages import (
+from benchmarks.inputs import RACER, make_plan
+from hotlap.launch.process_launcher import ProcessLauncher
+from hotlap_core.storage.scratch import scratch_folder
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import (
     CHUNK_STEPS,
     FIRST,
     MIDDLE,
     NO_ACTION,
     TERMINATED,
     Batches,
+    BatchRequest,
     Chunk,
-    Demand,
     Grant,
     Heartbeat,
     Priorities,
 )
-from hotlap_core.scratch import scratch_folder
-from tests.support import RACER, make_plan
 
 _EPISODE_CHUNKS = 16
 
@@ -36,11 +36,14 @@ def replay_service(architecture=RACER, **settings):
         with (
             contextlib.closing(ProcessLauncher(Path(folder), Path(os.devnull))) as launcher,
             # Unread, it holds minutes of the service's reports.
-            contextlib.closing(Link(plan.endpoints.orders, listen=True)),
+            contextlib.closing(Connection(plan.endpoints.control, listen=True)),
         ):
-            launcher.follow(plan)
+            launcher.set_plan(plan)
             launcher.start("replay", "")
-            yield plan, max(psutil.Process().children(), key=psutil.Process.create_time)
+            yield (
+                plan,
+                next(each for each in psutil.Process().children() if "replay" in each.cmdline()),
+            )
 
 
 def episode_chunks():
@@ -62,18 +65,18 @@ class Inserters:
     """Actors, each with a socket of its own, that send a chunk whenever they have the credit."""
 
     def __init__(self, plan, count):
-        self.links = [Link(plan.endpoints.chunks, Grant) for _ in range(count)]
+        self.connections = [Connection(plan.endpoints.chunks, Grant) for _ in range(count)]
         self._chunks, self._sent = episode_chunks(), [0] * count
         self.steps_stored = 0
-        for incarnation, link in enumerate(self.links):
-            link.send(Heartbeat(incarnation=incarnation, steps_played=0))
+        for incarnation, connection in enumerate(self.connections):
+            connection.send(Heartbeat(incarnation=incarnation, steps_played=0))
 
     def tick(self):
-        for incarnation, link in enumerate(self.links):
-            for letter in list(link.receive())[-1:]:
-                self.steps_stored = max(self.steps_stored, letter.message.env_steps)
+        for incarnation, connection in enumerate(self.connections):
+            for received in list(connection.receive())[-1:]:
+                self.steps_stored = max(self.steps_stored, received.message.env_steps)
                 for number in range(
-                    self._sent[incarnation], letter.message.until_step // CHUNK_STEPS
+                    self._sent[incarnation], received.message.until_step // CHUNK_STEPS
                 ):
                     self._sent[incarnation] = number + 1
                     chunk = Chunk(
@@ -84,33 +87,33 @@ class Inserters:
                         episodes=[],
                         **self._chunks[number % _EPISODE_CHUNKS],
                     )
-                    link.send(chunk)
+                    connection.send(chunk)
 
     def close(self):
-        for link in self.links:
-            link.close()
+        for connection in self.connections:
+            connection.close()
 
 
 class Drawer:
     """A learner that answers each batch with priorities, and asks as the real one does."""
 
     def __init__(self, plan):
-        self.links = [Link(plan.endpoints.batches, Batches)]
+        self.connections = [Connection(plan.endpoints.batches, Batches)]
         self._random, self.updates = np.random.default_rng(0), 0
-        self._demand()
+        self._batch_request()
 
-    def _demand(self):
+    def _batch_request(self):
         counts = {"updates": self.updates, "until_update": self.updates + 16}
-        self.links[0].send(Demand(incarnation=1, batches_per_message=8, **counts))
+        self.connections[0].send(BatchRequest(incarnation=1, batches_per_message=8, **counts))
 
     def tick(self):
-        for letter in self.links[0].receive():
-            rows, sender = letter.message.rows, letter.message.incarnation
+        for received in self.connections[0].receive():
+            rows, sender = received.message.rows, received.message.incarnation
             errors = self._random.random(rows.shape, np.float32)
             answer = Priorities(incarnation=1, replay_incarnation=sender, rows=rows, errors=errors)
-            self.links[0].send(answer)
+            self.connections[0].send(answer)
             self.updates += len(rows)
-            self._demand()
+            self._batch_request()
 
     def close(self):
-        self.links[0].close()
+        self.connections[0].close()

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import Row, in_turn, run_module, run_peer
-from hotlap.machine import usable_cores
-from hotlap.policies import read_policy, weights_file
-from hotlap.run_folder import read_settings, read_summary
+from hotlap.run.machine import usable_cores
+from hotlap.store.policies import read_policy, weights_file
+from hotlap.store.run_folder import read_settings, read_summary
 
 RACER_STEPS, BANANA_STEPS = 4_000, 30_000
 # A peer may finish the round that it is in.

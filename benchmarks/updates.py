@@ -6,17 +6,17 @@ import time
 
 import torch
 
+from benchmarks.inputs import RACER, random_batches
 from benchmarks.measuring import Row
+from benchmarks.plain_update import PlainUpdate
 from benchmarks.synthetic import Inserters, replay_service
-from hotlap_core.broadcast import Subscription
-from hotlap_core.links import wait_for_any
-from hotlap_core.recipes import resolve
+from hotlap_core.config.recipes import resolve
+from hotlap_core.transport.broadcast import Subscription
+from hotlap_core.transport.connections import wait_for_any
 from learner.cuda_graph import GraphedUpdate
 from learner.devices import choose_device, describe_device
 from learner.learner import Learner
 from learner.update import Batch, Update
-from tests.learner.plain import PlainUpdate
-from tests.support import RACER, random_batches
 
 _SPELLS, _SPELL_SECONDS, _MOST_SECONDS = 5, 0.7, 120
 _CHANGES = {"learning_rate": 1e-5, "priority_exponent": 0.5}
@@ -54,7 +54,7 @@ def _play_the_actors(plan):
     inserters = Inserters(plan, 16)
     subscription = Subscription(plan.endpoints.weights, plan.architecture)
     while True:
-        wait_for_any(0.1, *inserters.links, subscription.link)
+        wait_for_any(0.1, *inserters.connections, subscription.connection)
         inserters.tick()
         subscription.poll()
 

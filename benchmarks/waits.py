@@ -11,9 +11,10 @@ from pathlib import Path
 
 from benchmarks.measuring import note, run_module
 from benchmarks.synthetic import episode_chunks
-from hotlap.checkpoints import Checkpoints
-from hotlap.run_folder import change_settings, read_settings, read_summary
-from hotlap.tables import EPISODES, METRICS, markdown_table
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.store.run_folder import change_settings, read_settings, read_summary
+from hotlap.store.tables import EPISODES, METRICS
+from hotlap.terminal.output import markdown_table
 from replay_service.replay import NO_ROW, Replay
 from replay_service.segments import SegmentStore
 
@@ -55,7 +56,7 @@ def _grow(run, frames, table_rows):
         text = header + b"".join(itertools.islice(itertools.cycle(rows), count))
         (run / name).write_bytes(text)
     os.sync()
-    began, snapshot = time.perf_counter(), manifest.snapshot
+    began, snapshot = time.perf_counter(), manifest.state
     saving = SegmentStore(replay, checkpoints.folder, 1.0).save(manifest.number)
     snapshot.segments, snapshot.priorities_file = saving.result()
     snapshot.rows_written = replay.rows_written
@@ -74,8 +75,8 @@ def _at_size(folder, trained, scale):
     found["`eval` of one race"] = _seconds(*meadow, scale)
     _changed(run, step_limit=80 * scale)
     for kind in ("mp4", "gif"):
-        filming = _seconds(*meadow, 1, "--video", folder / f"race.{kind}")
-        found[f"`eval --video` of 80 steps, as {kind.upper()}"] = filming
+        recording = _seconds(*meadow, 1, "--video", folder / f"race.{kind}")
+        found[f"`eval --video` of 80 steps, as {kind.upper()}"] = recording
     study = ["--variants", "plain,both", "--steps", 600, "--episodes", 1, "--seeds", scale]
     comparing = _seconds("compare", "banana", *study, "--run", folder / f"study-{scale}")
     found["`compare` of two trials of 600 steps"] = comparing

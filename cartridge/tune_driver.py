@@ -8,10 +8,10 @@ import sys
 
 import numpy as np
 
-from actors.games.game_file import MOST_LOOK_AHEAD_FRAMES, DriverTuning
-from actors.games.opening import open_race
-from actors.games.racing import RacingEnv
-from hotlap.choosing import choose_settings
+from actors.games.racing.environment import RacingEnv
+from actors.games.racing.from_settings import open_race
+from actors.games.racing.game_file import MOST_LOOK_AHEAD_FRAMES, DriverTuning
+from hotlap.run.resolve_settings import choose_settings
 
 _MOST_STEPS_BEHIND = 6
 

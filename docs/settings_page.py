@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from hotlap_core.recipes import DEFAULTS, RECIPES
-from hotlap_core.settings import Settings
+from hotlap_core.config.recipes import DEFAULTS, RECIPES
+from hotlap_core.config.settings import SECTIONS, Settings
 
 PAGE = Path(__file__).with_name("settings.md")
 _OPENING = """# Settings
@@ -18,32 +18,37 @@ recipe, which overrides the game's `[training]` table, which overrides the defau
 Files are TOML in UTF-8, with or without a byte-order mark. A count can be `100000`, `100_000` or
 `1e5`. Names take any letter case. A path may begin with `~`, and a relative one starts from the
 working folder.
-
-| Setting | Default | Meaning |
-|---|---|---|
 """
 
 
-def _listed(layer):
-    shown = layer.items() if layer else ()
+def _listed(overrides):
+    shown = overrides.items() if overrides else ()
     return ", ".join(f"`{name} = {json.dumps(value)}`" for name, value in shown)
 
 
 def render():
     lines = []
     for name, field in Settings.model_fields.items():
+        if name in SECTIONS:
+            lines.append(f"\n## {SECTIONS[name]}\n\n| Setting | Default | Meaning |\n|---|---|---|")
         default = "" if field.default is None else f"`{json.dumps(field.default)}`"
-        lines.append(f"| `{name}` | {default} | {field.description} |")
+        lines.append(f"| `{name}` | {default} | {' '.join(field.description.split())} |")
     lines.append("\n## Defaults for other games\n\n| Observations | Changes |\n|---|---|")
-    lines += [f"| {kind} | {_listed(layer)} |" for kind, layer in DEFAULTS.items() if layer]
+    lines += [
+        f"| {category} | {_listed(overrides)} |"
+        for category, overrides in DEFAULTS.items()
+        if overrides
+    ]
     lines.append("\n## Recipes\n\n[Algorithms](algorithms.md#recipes) says what each is for.\n")
     lines.append("| Recipe | For | Changes |\n|---|---|---|")
-    for name, by_kind in RECIPES.items():
-        kinds = {}
-        for kind, layer in by_kind.items():
-            kinds.setdefault(_listed(layer), []).append(kind)
+    for name, by_category in RECIPES.items():
+        categories = {}
+        for category, overrides in by_category.items():
+            categories.setdefault(_listed(overrides), []).append(category)
         lines += [
-            f"| `{name}` | {', '.join(each)} | {text} |" for text, each in kinds.items() if text
+            f"| `{name}` | {', '.join(each)} | {text} |"
+            for text, each in categories.items()
+            if text
         ]
     return _OPENING + "\n".join(lines) + "\n"
 

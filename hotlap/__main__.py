@@ -6,7 +6,7 @@ from pathlib import Path
 
 def main() -> None:
     try:
-        from hotlap import cli  # slow enough for a Ctrl-C to land in
+        from hotlap.cli import main as cli  # slow enough for a Ctrl-C to land in
 
         # `python -m` puts the working folder first, where a user's learner.py would shadow ours.
         if Path(sys.path[0]) == Path.cwd() != Path(__file__).parent.parent:

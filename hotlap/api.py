@@ -9,13 +9,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hotlap_core.config.parsing import expanded
 from hotlap_core.errors import UserError
-from hotlap_core.spelling import expanded
 
 if TYPE_CHECKING:
-    from actors.games.playable import Playable
+    from actors.games.environment import Environment
     from actors.policy import Policy
-    from hotlap.run_folder import Summary
+    from hotlap.store.run_folder import Summary
     from hotlap_core.records import Episode
 
 
@@ -32,7 +32,7 @@ def _refuse_shadowed_packages() -> None:
 
 def _forget_games() -> None:
     """Between two calls, a notebook may have edited its game or registered it again."""
-    from actors.games.opening import gymnasium_facts
+    from actors.games.gymnasium.kind import gymnasium_facts
 
     gymnasium_facts.cache_clear()
 
@@ -79,20 +79,20 @@ def train(
         RunError: If the run cannot go on. Its last checkpoint stands.
         KeyboardInterrupt: If it was interrupted, once it has saved.
     """
-    from hotlap import jobs, training
+    from hotlap.run import prepare, training
 
     chosen = settings | ({"game": str(game)} if game else {})
-    with jobs.begun(chosen, _path(config), _path(run)) as job:
-        return training.carry_out(job)
+    with prepare.new_run(chosen, _path(config), _path(run)) as prepared:
+        return training.train_and_report(prepared)
 
 
 @_as_a_guest()
 def resume(run: str | Path, **settings: Any) -> Summary:
     """Continues a run from its newest checkpoint. `steps` and `minutes` are new totals."""
-    from hotlap import jobs, training
+    from hotlap.run import prepare, training
 
-    with jobs.resumed(Path(run), settings) as job:
-        return training.carry_out(job)
+    with prepare.resumed_run(Path(run), settings) as prepared:
+        return training.train_and_report(prepared)
 
 
 @_as_a_guest()
@@ -115,10 +115,10 @@ def evaluate(
         video: An .mp4 or .gif file for the best episode.
         **settings: Changes to the run's, such as `rom` or `emulator`.
     """
-    from hotlap import evaluation
+    from hotlap.evaluation.episodes import evaluate_run
 
     arguments = track, episodes, str(checkpoint), _path(video), settings
-    return evaluation.evaluate(Path(run), *arguments)[0]
+    return evaluate_run(Path(run), *arguments)[0]
 
 
 @_as_a_guest()
@@ -130,8 +130,8 @@ def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
         checkpoint: "best", "latest", a snapshot such as "step-900000", or a weights file.
     """
     from actors.policy import Policy
-    from hotlap.best_policy import find_policy
-    from hotlap.policies import read_policy
+    from hotlap.evaluation.best_policy import find_policy
+    from hotlap.store.policies import read_policy
 
     return Policy(*read_policy(find_policy(expanded(run), str(checkpoint)).path))
 
@@ -144,11 +144,11 @@ def report(*runs: str | Path, output: str | Path | None = None) -> Path:
     return command.report(list(map(Path, runs)), _path(output))
 
 
-def make_environment(game: str, render_mode: str | None = None, **settings: Any) -> Playable:
+def make_environment(game: str, render_mode: str | None = None, **settings: Any) -> Environment:
     """The game as a Gymnasium environment whose observations are what a policy reads."""
     _refuse_shadowed_packages()
-    from actors.games.opening import open_environment
-    from hotlap.choosing import choose_settings
+    from actors.games.registry import open_environment
+    from hotlap.run.resolve_settings import choose_settings
 
     _forget_games()
     return open_environment(choose_settings(settings | {"game": game}), render_mode)

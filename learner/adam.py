@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
 
 
 class Adam:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
 from learner.update import Batch
 
 # Libraries pick their kernels and allocate in the first calls, which capture does not allow.

@@ -8,19 +8,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hotlap_core.broadcast import Broadcast
 from hotlap_core.errors import RunError
-from hotlap_core.links import Link
-from hotlap_core.messages import (
+from hotlap_core.transport.broadcast import Broadcast
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import (
     Batches,
-    Demand,
+    BatchRequest,
     LearnerSaved,
     LearnerStatus,
     Priorities,
     Save,
     Weights,
 )
-from hotlap_core.role import Plan, Role
+from hotlap_core.transport.role import Plan, Role
 from learner.cuda_graph import GraphedUpdate, is_graphed
 from learner.transfers import Fetch, Transfers
 from learner.update import Batch, Update
@@ -33,13 +33,13 @@ _MESSAGES_AHEAD = 2
 
 class Learner(Role):
     def __init__(self, plan: Plan) -> None:
-        super().__init__("learner", plan, plan.endpoints.orders)
+        super().__init__("learner", plan, plan.endpoints.control)
         settings, architecture = plan.settings, plan.architecture
         self.update = Update(settings, architecture, plan.device)
         self.updates = 0
-        if plan.snapshot:
-            self.update.load(plan.checkpoint_folder / plan.snapshot.learner_file)
-            self.updates = plan.snapshot.counters.updates
+        if plan.state:
+            self.update.load(plan.checkpoint_folder / plan.state.learner_file)
+            self.updates = plan.state.counters.updates
         elif plan.first_weights:
             self.update.adopt(plan.first_weights)
         self._step: Callable[..., Tensor] = self.update
@@ -54,40 +54,40 @@ class Learner(Role):
         fitting = _MESSAGE_BYTES // (2 * settings.batch_size * state_bytes)
         self._batches_per_message = max(1, min(fitting, _MOST_BATCHES_PER_MESSAGE))
         self._transfers = Transfers(plan.device)
-        self._unsettled: tuple[Batches, Fetch] | None = None
+        self._unread_results: tuple[Batches, Fetch] | None = None
         self._recent_means: list[NDArray[Any]] = []
-        self._replay = self._own(Link(plan.endpoints.batches, Batches))
+        self._replay = self._own(Connection(plan.endpoints.batches, Batches))
         self._broadcast = Broadcast(plan.endpoints.weights)
-        self._own(self._broadcast.link)
+        self._own(self._broadcast.connection)
         self._broadcast.publish(self._weights())
-        self._demand()
+        self._request_batches()
 
     def _weights(self) -> Weights:
         arrays = self.update.policy.arrays()
         return Weights(incarnation=self.incarnation, version=self.updates, arrays=arrays)
 
-    def _demand(self) -> None:
-        demand = Demand(
+    def _request_batches(self) -> None:
+        request = BatchRequest(
             incarnation=self.incarnation,
             updates=self.updates,
             until_update=self.updates + _MESSAGES_AHEAD * self._batches_per_message,
             batches_per_message=self._batches_per_message,
         )
-        self._replay.send(demand)
+        self._replay.send(request)
 
     def _work(self) -> bool:
         self._broadcast.answer_requests()
         for order in self._reports.receive():
             if isinstance(order.message, Save):
                 self._save(order.message.number)
-        letter = next(self._replay.receive(), None)
-        if letter:
-            assert isinstance(letter.message, Batches)
-            self._learn(letter.message)
-            self._demand()
+        received = next(self._replay.receive(), None)
+        if received:
+            assert isinstance(received.message, Batches)
+            self._learn(received.message)
+            self._request_batches()
         else:
-            self._settle()
-        return letter is not None
+            self._read_results()
+        return received is not None
 
     def _learn(self, batches: Batches) -> None:
         settings = self.plan.settings
@@ -104,16 +104,16 @@ class Learner(Role):
             if self.updates % settings.broadcast_updates == 0:
                 self._publish()
         # A GPU's results are read one message late, so that it always has updates queued.
-        self._settle()
-        self._unsettled = batches, self._transfers.download(torch.stack(outputs, dim=1))
+        self._read_results()
+        self._unread_results = batches, self._transfers.download(torch.stack(outputs, dim=1))
         if self.plan.device == "cpu":
-            self._settle()
+            self._read_results()
 
-    def _settle(self) -> None:
+    def _read_results(self) -> None:
         """Checks the last message's results, and returns its priorities."""
-        if not self._unsettled:
+        if not self._unread_results:
             return
-        (batches, fetch), self._unsettled = self._unsettled, None
+        (batches, fetch), self._unread_results = self._unread_results, None
         results = fetch()
         if not np.isfinite(results).all():
             raise self._diverged()
@@ -142,7 +142,7 @@ class Learner(Role):
         )
 
     def _save(self, number: int) -> None:
-        self._settle()
+        self._read_results()
         # The last update's loss was taken before its step, so it does not vouch for the weights.
         if not self.update.is_finite():
             raise self._diverged()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from torch import Tensor
 from torch.nn import functional
 
-from hotlap_core.settings import LossName
+from hotlap_core.config.settings import LossName
 
 
 def of_actions(outputs: Tensor, actions: Tensor) -> Tensor:

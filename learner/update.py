@@ -7,14 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hotlap_core.records import Architecture
-from hotlap_core.settings import Settings
-from hotlap_core.weight_files import POLICY_GROUP, read_weights, write_weights
+from hotlap_core.config.settings import Settings
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.storage.weight_files import POLICY_GROUP, read_weights, write_weights
 from learner import losses
 from learner.adam import Adam
 from learner.devices import choose_dtype
-from learner.networks import QNetwork
 from learner.streams import side_by_side, side_streams
+from learner.torch_network import QNetwork
 
 
 class Batch(NamedTuple):
@@ -53,7 +53,7 @@ class Update:
             list[Tensor](network.parameters())
             for network in (self.online, self._working, self.target, self._working_target)
         )
-        self._noise = [*self._working.noise(), *self._working_target.noise()]
+        self._noise = [*self._working.all_noise(), *self._working_target.all_noise()]
         self._noise_source = torch.Generator(device)
         self.adam = Adam(self._weights, settings)
 
@@ -67,7 +67,9 @@ class Update:
         if self._settings.double:
             passes.append(lambda: network.preferences(*next_state))
         outputs, next_outputs, *selector = side_by_side(self._side_streams, *passes)
-        preferences = selector[0] if selector else network.q_values(next_outputs)
+        preferences = (
+            selector[0] if selector else network.description.q_values(network, next_outputs)
+        )
         sample_losses, values, targets = self._compare(
             losses.of_actions(outputs, batch.actions),
             losses.of_actions(next_outputs, losses.best_actions(preferences, next_masks)),
@@ -85,7 +87,7 @@ class Update:
 
     def _compare(self, taken: Tensor, next_best: Tensor, batch: Batch) -> tuple[Tensor, ...]:
         """Each sample's loss, Q value and target, from the network's outputs for two actions."""
-        if (support := self._working.support) is None:
+        if (support := self._working.constant("support")) is None:
             targets = losses.q_targets(batch.returns, batch.discounts, next_best)
             return losses.TD_LOSSES[self._settings.loss](taken, targets), taken, targets
         wanted = losses.categorical_targets(batch.returns, batch.discounts, next_best, support)

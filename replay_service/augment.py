@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hotlap_core.messages import NO_ACTION
+from hotlap_core.transport.messages import NO_ACTION
 from replay_service.replay import Arrays
 
 _KNOTS = np.linspace(0, 255, 9)

@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from hotlap_core.messages import CHUNK_STEPS, FIRST, NO_ACTION, TERMINATED, TRUNCATED, Chunk
-from hotlap_core.records import Architecture, Counters
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.records import Counters
+from hotlap_core.transport.messages import (
+    CHUNK_STEPS,
+    FIRST,
+    NO_ACTION,
+    TERMINATED,
+    TRUNCATED,
+    Chunk,
+)
 from replay_service.replay import NO_ROW, Replay
 
 _REMEMBERED_ACTORS = 4096

@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from hotlap_core.messages import CHUNK_STEPS
+from hotlap_core.config.settings import Settings
 from hotlap_core.records import Counters
-from hotlap_core.settings import Settings
+from hotlap_core.transport.messages import CHUNK_STEPS
 
 CREDIT_STEPS = 2 * CHUNK_STEPS
 """One chunk to play while the one before is on its way."""
@@ -58,7 +58,7 @@ class RatioControl:
         paid_steps = math.floor(counters.updates * self._steps_per_update)
         counters.warmup_steps = max(0, counters.env_steps + steps - paid_steps)
 
-    def hear(self, incarnation: int, address: bytes, steps_played: int, now: float) -> None:
+    def note_actor(self, incarnation: int, address: bytes, steps_played: int, now: float) -> None:
         """An actor's own count also frees the credit that it spent on chunks that were lost."""
         holder = self.holders.setdefault(incarnation, Holder(address, now, 0, 0))
         holder.address, holder.heard_at = address, now

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotlap_core.messages import FIRST, TERMINATED, TRUNCATED
-from hotlap_core.records import Architecture
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.transport.messages import FIRST, TERMINATED, TRUNCATED
 from replay_service.sum_tree import SumTree
 
 Rows = NDArray[np.int64]

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from hotlap_core.records import Segment, Snapshot
-from hotlap_core.sealed_files import flush, write_sealed
+from hotlap_core.records import RoleState, Segment
+from hotlap_core.storage.atomic_write import flush
+from hotlap_core.storage.checksummed_files import write_checksummed
 from replay_service.replay import Arrays, Replay
 
 # Bounds the memory that saving and loading need, and how long the writer holds the interpreter.
@@ -55,22 +56,22 @@ class SegmentStore:
         return segments, self._write(f"priorities-{label}", {"weights": weights})
 
     def _write(self, stem: str, arrays: Arrays) -> str:
-        name = write_sealed(self._folder, stem, save(arrays))
+        name = write_checksummed(self._folder, stem, save(arrays))
         flush(self._folder / name)
         return name
 
-    def restore(self, snapshot: Snapshot) -> None:
-        replay, end_row = self._replay, snapshot.rows_written
-        for segment in snapshot.segments:
+    def restore(self, state: RoleState) -> None:
+        replay, end_row = self._replay, state.rows_written
+        for segment in state.segments:
             first = max(segment.first_row, end_row - replay.capacity)
             if first < segment.end_row:
                 columns = load_file(self._folder / segment.file)
                 skipped = first - segment.first_row
                 replay.write(first, {name: column[skipped:] for name, column in columns.items()})
-        self._segments = list(snapshot.segments)
+        self._segments = list(state.segments)
         replay.rows_written = self._saved_until_row = end_row
-        if snapshot.priorities_file:
-            weights = load_file(self._folder / snapshot.priorities_file)["weights"]
+        if state.priorities_file:
+            weights = load_file(self._folder / state.priorities_file)["weights"]
             replay.set_weights(np.arange(end_row - len(weights), end_row), weights)
 
     def close(self) -> None:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from hotlap_core.links import Letter, Link
-from hotlap_core.messages import (
+from hotlap_core.records import Counters, Episode, RoleState
+from hotlap_core.transport.connections import Connection, ReceivedMessage
+from hotlap_core.transport.messages import (
     Batches,
+    BatchRequest,
     Chunk,
-    Demand,
     Drain,
     Grant,
     Heartbeat,
@@ -20,8 +21,7 @@ from hotlap_core.messages import (
     Saved,
     Saving,
 )
-from hotlap_core.records import Counters, Episode, Snapshot
-from hotlap_core.role import Plan, Role
+from hotlap_core.transport.role import Plan, Role
 from replay_service import augment
 from replay_service.intake import Intake, well_formed
 from replay_service.ratio import RatioControl
@@ -31,22 +31,22 @@ from replay_service.segments import SegmentStore, Stored
 
 class ReplayService(Role):
     def __init__(self, plan: Plan) -> None:
-        super().__init__("replay", plan, plan.endpoints.orders)
+        super().__init__("replay", plan, plan.endpoints.control)
         settings = plan.settings
         self.replay = Replay(settings, plan.architecture)
         self._store = SegmentStore(self.replay, plan.checkpoint_folder, settings.replay_saved_share)
         self.counters = Counters(warmup_steps=settings.warmup_steps)
-        if plan.snapshot:
-            self._store.restore(plan.snapshot)
-            self.counters = plan.snapshot.counters.model_copy()
+        if plan.state:
+            self._store.restore(plan.state)
+            self.counters = plan.state.counters.model_copy()
         self.ratio = RatioControl(settings, self.counters)
-        if plan.snapshot and plan.snapshot.lacks_replay(settings.warmup_steps):
+        if plan.state and plan.state.lacks_replay(settings.warmup_steps):
             self.ratio.warm_up_again(settings.warmup_steps - self.replay.transitions)
         self._intake = Intake(self.replay, self.counters)
         self._rejected_before = self.counters.rejected_messages
-        self._save: tuple[int, Snapshot, Future[Stored]] | None = None
+        self._save: tuple[int, RoleState, Future[Stored]] | None = None
         self._random = np.random.default_rng([settings.seed, self.counters.env_steps])
-        self._demand: Demand | None = None
+        self._batch_request: BatchRequest | None = None
         self._learner_address = b""
         self._batches_sent = 0
         self._weights_lag_updates = 0
@@ -54,10 +54,10 @@ class ReplayService(Role):
         self._supervisor_keeps_up = True
         self._timed_until = time.monotonic()
         self._actors = self._own(
-            Link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True, fits=self._fits)
+            Connection(plan.endpoints.chunks, Heartbeat, Chunk, listen=True, fits=self._fits)
         )
-        from_learner = (Demand, Priorities, LearnerSaved)
-        self._learner = self._own(Link(plan.endpoints.batches, *from_learner, listen=True))
+        from_learner = (BatchRequest, Priorities, LearnerSaved)
+        self._learner = self._own(Connection(plan.endpoints.batches, *from_learner, listen=True))
 
     def _fits(self, message: Heartbeat) -> bool:
         return not isinstance(message, Chunk) or well_formed(message, self.plan.architecture)
@@ -68,10 +68,10 @@ class ReplayService(Role):
             self.counters.learning_seconds += now - self._timed_until
         self._timed_until = now
         # Every message is answered, so a lost grant is made good by the next.
-        owed_answer = {self._hear_actor(letter, now) for letter in self._actors.receive()}
-        for letter in self._learner.receive():
-            self._hear_learner(letter)
-        if any(isinstance(letter.message, Drain) for letter in self._reports.receive()):
+        owed_answer = {self._read_actor(received, now) for received in self._actors.receive()}
+        for received in self._learner.receive():
+            self._read_learner(received)
+        if any(isinstance(received.message, Drain) for received in self._reports.receive()):
             self.ratio.step_limit = min(self.ratio.step_limit, self.counters.env_steps)
         self._finish_save()
         self.ratio.expire(now)
@@ -79,13 +79,13 @@ class ReplayService(Role):
         if self._supervisor_keeps_up:
             self._send_grants(owed_answer | self.ratio.grant())
         if self.ratio.done and not was_done:
-            self.beat()
+            self.send_heartbeat()
         return self._send_batches()
 
-    def _hear_actor(self, letter: Letter, now: float) -> int:
-        message = letter.message
+    def _read_actor(self, received: ReceivedMessage, now: float) -> int:
+        message = received.message
         assert isinstance(message, Heartbeat)
-        self.ratio.hear(message.incarnation, letter.sender, message.steps_played, now)
+        self.ratio.note_actor(message.incarnation, received.sender, message.steps_played, now)
         if isinstance(message, Chunk) and self._intake.take(message, self.ratio.step_limit):
             self._new_episodes += [(self.counters.env_steps, each) for each in message.episodes]
             self._weights_lag_updates = max(0, self.counters.updates - message.weights_version)
@@ -105,13 +105,16 @@ class ReplayService(Role):
                 )
                 self._actors.send(grant, holders[incarnation].address)
 
-    def _hear_learner(self, letter: Letter) -> None:
-        match letter.message:
-            case Demand() as demand:
-                if not self._demand or self._demand.incarnation != demand.incarnation:
-                    self._batches_sent = demand.updates
-                self._demand, self._learner_address = demand, letter.sender
-                self.counters.updates = demand.updates
+    def _read_learner(self, received: ReceivedMessage) -> None:
+        match received.message:
+            case BatchRequest() as request:
+                if (
+                    not self._batch_request
+                    or self._batch_request.incarnation != request.incarnation
+                ):
+                    self._batches_sent = request.updates
+                self._batch_request, self._learner_address = request, received.sender
+                self.counters.updates = request.updates
             case Priorities() as priorities if priorities.replay_incarnation == self.incarnation:
                 self.replay.prioritize(priorities.rows.ravel(), priorities.errors.ravel())
             case LearnerSaved() as saved:
@@ -126,10 +129,10 @@ class ReplayService(Role):
         return batches
 
     def _send_batches(self) -> bool:
-        if not self._demand:
+        if not self._batch_request:
             return False
-        owed = min(self._demand.until_update, self.ratio.updates_due) - self._batches_sent
-        count = min(owed, self._demand.batches_per_message)
+        owed = min(self._batch_request.until_update, self.ratio.updates_due) - self._batches_sent
+        count = min(owed, self._batch_request.batches_per_message)
         if count <= 0 or not self.replay.can_draw:
             return False
         batches = Batches(incarnation=self.incarnation, **self._draw(count))
@@ -139,22 +142,22 @@ class ReplayService(Role):
 
     def _begin_save(self, learner: LearnerSaved) -> None:
         self.counters.updates = learner.updates
-        self.beat()
+        self.send_heartbeat()
         self._reports.send(Saving(incarnation=self.incarnation, number=learner.number))
-        snapshot = Snapshot(
+        state = RoleState(
             learner_file=learner.file,
             segments=[],
             priorities_file=None,
             rows_written=self.replay.rows_written,
             counters=self.counters.model_copy(),
         )
-        self._save = learner.number, snapshot, self._store.save(learner.number)
+        self._save = learner.number, state, self._store.save(learner.number)
 
     def _finish_save(self) -> None:
         if self._save and self._save[2].done():
-            number, snapshot, stored = self._save
-            snapshot.segments, snapshot.priorities_file = stored.result()
-            saved = Saved(incarnation=self.incarnation, number=number, snapshot=snapshot)
+            number, state, stored = self._save
+            state.segments, state.priorities_file = stored.result()
+            saved = Saved(incarnation=self.incarnation, number=number, state=state)
             if self._reports.send(saved):
                 self._save = None
 

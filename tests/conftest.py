@@ -1,15 +1,20 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
-from actors.games.opening import open_environment
-from hotlap_core.settings import Settings
+from actors.emulators.snes9x import Snes9x
+from actors.games.racing.starts import Starts
+from actors.games.registry import open_environment
+from hotlap_core.config.settings import Settings
 from tests.emuhawk_host import make_install, write_script
 
 # Taken out of the environment, or it would choose the emulator for every test.
 REAL_BIZHAWK = os.environ.pop("HOTLAP_BIZHAWK", None)
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +43,22 @@ def host_folder(tmp_path_factory):
 def bizhawk(request):
     """The real BizHawk if HOTLAP_BIZHAWK names one, or else the test host."""
     return Path(REAL_BIZHAWK) if REAL_BIZHAWK else request.getfixturevalue("host_folder")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_starts():
+    """Driving to a game's mid-track starts is half of a short run, so tests share the result."""
+    drive_on, found = Starts._drive_on, {}
+
+    def remembered(self, track, grid, line):
+        if not isinstance(self._emulator, Snes9x):
+            return drive_on(self, track, grid, line)
+        game = self._game.model_dump_json(exclude={"rom", "tracks", "driver", "training"})
+        key = self._emulator._rom, game, str(self._game.tuning(track)), grid.state
+        if key not in found:
+            found[key] = drive_on(self, track, grid, line)
+        return found[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Starts, "_drive_on", remembered)
+        yield

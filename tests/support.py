@@ -4,16 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from actors.games.game_loader import BUNDLED_FOLDER
-from hotlap_core.links import Endpoints
-from hotlap_core.records import Architecture, Race
-from hotlap_core.role import Plan
-from hotlap_core.settings import Settings
+from actors.games.racing.game_loader import BUNDLED_FOLDER
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.records import Race
 
-RACER = Architecture(network="small", frame_shape=(58, 84), actions=5)
 TINY = Architecture(network="small", frame_shape=(2, 2), actions=5)
 STORED = Path(__file__).with_name("stored")
 ROM = BUNDLED_FOLDER / "racer.sfc"
@@ -35,30 +31,6 @@ def variant(folder, text, parent="racer-pro", name="variant.toml"):
     return str(folder / name)
 
 
-def make_plan(folder, architecture=RACER, transport="inproc", **settings):
-    return Plan(
-        settings=Settings(**settings),
-        architecture=architecture,
-        endpoints=Endpoints.under(f"{transport}://{folder}"),
-        checkpoint_folder=folder,
-    )
-
-
-def random_batches(seed, count, size=32):
-    """The fields of a Batches message."""
-    random = np.random.default_rng(seed)
-    shape = (count, size)
-    return {
-        "rows": np.zeros(shape, np.int64),
-        "frames": random.integers(256, size=(count, 2, size, 4, 58, 84), dtype=np.uint8),
-        "last_actions": random.integers(-1, 5, size=(count, 2, size)),
-        "actions": random.integers(5, size=shape),
-        "returns": random.normal(size=shape).astype(np.float32),
-        "discounts": random.choice(np.float32([0, 0.9]), size=shape),
-        "importance": random.uniform(0.2, 1, size=shape).astype(np.float32),
-    }
-
-
 def make_episode(race_frames=None, laps=5.0, score=0.0):
     return Race(
         track="meadow",
@@ -77,3 +49,8 @@ def flip_a_bit(path, share=0.9):
     contents = bytearray(path.read_bytes())
     contents[int(len(contents) * share)] ^= 1
     path.write_bytes(contents)
+
+
+def quick_and_long(quick, every):
+    """Parameters, of which `make test` runs the quick ones and `make test-long` the rest."""
+    return [each if each in quick else pytest.param(each, marks=pytest.mark.long) for each in every]

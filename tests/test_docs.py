@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from docs import settings_page
-from hotlap.cli import app
+from hotlap.cli.main import app
 
 CHECKOUT = Path(__file__).parent.parent
 PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]

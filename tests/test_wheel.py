@@ -41,7 +41,7 @@ def test_the_wheel_has_every_data_file_and_trains_outside_the_checkout(tmp_path)
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     empty.mkdir()
     assert str(home) in run(python, "-c", "import actors; print(actors)", cwd=empty).decode()
-    run(home / "bin/hotlap", "train", "--steps", 240, *QUICK, cwd=empty)
+    run(home / "bin/hotlap", "train", "--steps", 240, "--no-ray", *QUICK, cwd=empty)
     [folder] = (empty / "runs").iterdir()
     assert summary_of(folder)["updates"] == 10
     assert "<svg" in (folder / "report.html").read_text()

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from hotlap_core.config.parsing import WHOLE_NUMBER, any_case
 from hotlap_core.errors import RunError
 from hotlap_core.records import Record
-from hotlap_core.spelling import WHOLE_NUMBER, any_case
 
 WORK_RAM_ON_BUS, WORK_RAM_BYTES = 0x7E0000, 0x20000
 SCREEN_ROWS, SCREEN_COLUMNS = 224, 256

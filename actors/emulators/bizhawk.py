@@ -29,11 +29,11 @@ from actors.emulators.base import (
     on_one_pad,
 )
 from actors.emulators.bizhawk_install import Install, missing_packages
-from actors.emulators.comm_link import CommLink
+from actors.emulators.comm_socket import CommSocket
 from actors.emulators.xvfb import virtual_display
 from hotlap_core.errors import UserError
-from hotlap_core.scratch import scratch_folder
-from hotlap_core.tethered import tethered
+from hotlap_core.processes.child import Child
+from hotlap_core.storage.scratch import scratch_folder
 
 PROTOCOL = 1
 BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")
@@ -45,8 +45,8 @@ _MONO_SOCKET_BYTES = len("/CoreFxPipe_bizhawk-pid-1234567-IPCKeyInput")
 
 
 @contextlib.contextmanager
-def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommLink, Path, str]]:
-    """Starts EmuHawk on a script. Yields the link, its private folder and the launch's secret."""
+def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommSocket, Path, str]]:
+    """Starts EmuHawk on a script. Yields the socket, its private folder and the launch's secret."""
     with contextlib.ExitStack() as stack:
         name = stack.enter_context(scratch_folder(_MONO_SOCKET_BYTES))
         folder, secret = Path(name), secrets.token_hex(16)
@@ -62,20 +62,21 @@ def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommL
         try:
             if not install.windows:
                 environment |= stack.enter_context(virtual_display(folder, log))
-            process = stack.enter_context(
-                tethered(command, env=environment, cwd=folder, stdout=log, stderr=log)
-            )
-            deadline, link = time.monotonic() + START_SECONDS, None
-            while not link:
-                if process.poll() is not None:
-                    raise EmulatorLost(f"EmuHawk ended at once, with status {process.returncode}")
+            child = Child(command, 0, folder, env=environment, cwd=folder, stdout=log, stderr=log)
+            stack.callback(child.close)
+            deadline, connection = time.monotonic() + START_SECONDS, None
+            while not connection:
+                if (status := child.exit_status()) is not None:
+                    raise EmulatorLost(f"EmuHawk ended at once, with status {status}")
                 if time.monotonic() > deadline:
                     raise EmulatorLost(f"EmuHawk did not connect in {START_SECONDS:.0f} s")
                 with contextlib.suppress(TimeoutError):
-                    link = stack.enter_context(contextlib.closing(CommLink(listener.accept()[0])))
+                    connection = stack.enter_context(
+                        contextlib.closing(CommSocket(listener.accept()[0]))
+                    )
             listener.close()
-            link.allow(START_SECONDS)
-            yield link, folder, secret
+            connection.allow(START_SECONDS)
+            yield connection, folder, secret
         except EmulatorLost as error:
             raise EmulatorLost(_with_clues(error, install, log_path)) from None
 
@@ -110,7 +111,9 @@ class BizHawk:
         self._version = install.version
         self._variables = dict(variables)
         with contextlib.ExitStack() as stack:
-            self._link, self._folder, secret = stack.enter_context(launched(install, rom, BRIDGE))
+            self._connection, self._folder, secret = stack.enter_context(
+                launched(install, rom, BRIDGE)
+            )
             self._check_greeting(self._reply(), secret, rom)
             places = (f"{each.address}:{each.size_bytes}" for each in variables.values())
             self._call(f"watch {' '.join(places)}")
@@ -131,7 +134,7 @@ class BizHawk:
             raise UserError(f"EmuHawk did not load the ROM: it reports the hash '{rom_hash}'.")
 
     def _receive(self) -> bytes:
-        message = self._link.receive()
+        message = self._connection.receive()
         if message.startswith(b"error "):
             raise EmulatorLost(f"The Lua bridge failed: {message[6:].decode(errors='replace')}")
         return message
@@ -140,8 +143,8 @@ class BizHawk:
         return self._receive().decode(errors="replace").split()[1:]
 
     def _request(self, request: str, frames: int = 0) -> None:
-        self._link.allow(CALL_SECONDS + frames / _SLOWEST_FRAMES_PER_SECOND)
-        self._link.send(request)
+        self._connection.allow(CALL_SECONDS + frames / _SLOWEST_FRAMES_PER_SECOND)
+        self._connection.send(request)
 
     def _call(self, request: str) -> list[int]:
         self._request(request)
@@ -150,7 +153,7 @@ class BizHawk:
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
         self._request(f"hold {frames} {' '.join(on_one_pad(buttons))}", frames)
         png = self._receive()
-        self._link.acknowledge()
+        self._connection.acknowledge()
         picture = decode_picture(png)
         pairs = zip(self._variables.items(), map(int, self._reply()), strict=True)
         return picture, {name: variable.value(raw) for (name, variable), raw in pairs}

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hotlap_core.config.parsing import expanded
 from hotlap_core.errors import UserError
-from hotlap_core.spelling import expanded
 
 FOLDER_VARIABLE = "HOTLAP_BIZHAWK"
 OLDEST_VERSION = (2, 10)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from actors.emulators.base import EmulatorLost
-from hotlap_core.tethered import tethered
+from hotlap_core.processes.child import Child
 
-_START_SECONDS = 20.0
+_START_SECONDS, _TIDY_SECONDS = 20.0, 5.0
 
 
 def _write_authority(path: Path) -> None:
@@ -33,9 +33,8 @@ def virtual_display(private_folder: Path, log: IO[bytes]) -> Iterator[dict[str, 
         command = ["Xvfb", "-displayfd", str(writer), "-auth", str(authority), "-nolisten", "tcp"]
         command += ["-screen", "0", "640x480x24"]
         try:
-            stack.enter_context(
-                tethered(command, gently=True, pass_fds=[writer], stdout=log, stderr=log)
-            )
+            child = Child(command, _TIDY_SECONDS, pass_fds=[writer], stdout=log, stderr=log)
+            stack.callback(child.close)
         finally:
             os.close(writer)
         ready, _, _ = select.select([reader], [], [], _START_SECONDS)

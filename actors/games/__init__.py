@@ -1,1 +1,1 @@
-"""Game files, and the rules that turn an emulator into a racing environment."""
+"""The kinds of game, a folder each, and the bundled game files and ROMs."""

@@ -13,9 +13,9 @@ from ray.rllib.algorithms.dqn import DQNConfig
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.tune.registry import register_env
 
-from hotlap.choosing import choose_settings
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
+from hotlap.run.resolve_settings import choose_settings
 
 # As often as Hotlap sends its weights, since each round ends with that.
 _ROUND_STEPS = 200

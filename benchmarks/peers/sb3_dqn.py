@@ -11,7 +11,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-from hotlap.choosing import choose_settings
+from hotlap.run.resolve_settings import choose_settings
 
 
 class WarmupClock(BaseCallback):

@@ -15,10 +15,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from benchmarks.peers.sb3_dqn import dqn
-from hotlap.choosing import choose_settings
-from hotlap.jobs import architecture_for
-from hotlap_core.weight_files import POLICY_GROUP, write_weights
-from learner.networks import QNetwork
+from hotlap.run.prepare import architecture_for
+from hotlap.run.resolve_settings import choose_settings
+from hotlap_core.storage.weight_files import POLICY_GROUP, write_weights
+from learner.torch_network import QNetwork
 
 
 class LastActionInCorner(gymnasium.Wrapper):

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import psutil
 
 from hotlap_core.errors import UserError
-from hotlap_core.keys import SECRET_CHARACTERS
-from hotlap_core.links import Door
+from hotlap_core.transport.connections import TcpAddress
+from hotlap_core.transport.curve_keys import SECRET_CHARACTERS
 
 LOOPBACK = "127.0.0.1"
 FIRST_PORT = 7870
-PORT_ORDER = ("gate", "chunks", "weights", "reports", "ray")
+PORT_ORDER = ("join", "chunks", "weights", "reports", "ray")
 """The head listens on consecutive ports, so that one firewall rule covers them."""
 _HOST_AND_PORT = r"(?P<host>[A-Za-z0-9][A-Za-z0-9.-]*)(:(?P<port>[0-9]{1,5}))?"
 _CHECK_CHARACTERS = 4
@@ -78,13 +78,13 @@ def _check_digits(text: str) -> str:
     return f"{zlib.crc32(text.lower().encode()):08x}"[:_CHECK_CHARACTERS]
 
 
-def write_code(gate: Door) -> str:
+def write_code(join_server: TcpAddress) -> str:
     """It has no character that a shell or make would change."""
-    text = f"{gate.host}:{gate.port}/{gate.secret}"
+    text = f"{join_server.host}:{join_server.port}/{join_server.secret}"
     return text + _check_digits(text)
 
 
-def read_code(code: str) -> Door:
+def read_code(code: str) -> TcpAddress:
     text = (
         "".join(code.split()).strip("'\"").removeprefix("CODE=")
     )  # a terminal may have wrapped it
@@ -94,4 +94,4 @@ def read_code(code: str) -> Door:
         raise UserError(
             "That code is cut short or mistyped. `hotlap cluster up` on the head prints it again."
         )
-    return Door(host=match["host"], port=int(match["port"]), secret=match["secret"])
+    return TcpAddress(host=match["host"], port=int(match["port"]), secret=match["secret"])

@@ -1,4 +1,4 @@
-"""Starting, watching and stopping this machine's supervisor."""
+"""Starting, watching and stopping this machine's daemon."""
 
 import contextlib
 import getpass
@@ -6,7 +6,6 @@ import os
 import shlex
 import signal
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,18 +17,19 @@ from hotlap.cluster.addresses import LOOPBACK
 from hotlap.cluster.state import (
     FOREGROUND_FLAG,
     HOME_VARIABLE,
-    HeadOrder,
-    Kind,
+    HeadRequest,
     LastRun,
+    MachineKind,
     Outcome,
     State,
     Unfinished,
-    WorkerOrder,
-    running_supervisors,
+    WorkerRequest,
+    running_daemons,
 )
 from hotlap.cluster.status import ClusterStatus, address_lines
-from hotlap.progress import say
+from hotlap.terminal.output import say
 from hotlap_core.errors import RunError, UserError
+from hotlap_core.processes import system
 
 STOP_SECONDS = 660.0
 """Longer than a save may take."""
@@ -41,7 +41,7 @@ _STOPPERS = {"head": "down", "worker": "leave"}
 
 
 def read_status(state: State) -> ClusterStatus:
-    if state.supervisor():
+    if state.daemon():
         return state.read(ClusterStatus) or ClusterStatus(phase="starting")
     outcome, unfinished = state.read(Outcome), state.read(Unfinished)
     notes = [outcome.message] if outcome and outcome.message else []
@@ -49,28 +49,28 @@ def read_status(state: State) -> ClusterStatus:
         notes.append(f"{unfinished.run} was cut short. `hotlap cluster up` resumes it.")
     elif (last := state.read(LastRun)) and last.run.exists():
         notes.append(f"To continue the last run: {last.resuming_command}")
-    return ClusterStatus(phase="down", notes=[*notes, *_other_supervisors(state)])
+    return ClusterStatus(phase="down", notes=[*notes, *_other_daemons(state)])
 
 
-def _other_supervisors(state: State) -> list[str]:
+def _other_daemons(state: State) -> list[str]:
     """The state folder changes with the host's name and with the variables of a shell."""
     return [
         f"A {each.kind} runs with another state folder. To stop it: "
         f"{HOME_VARIABLE}={shlex.quote(str(each.folder))} hotlap cluster {_STOPPERS[each.kind]}"
-        for each in running_supervisors()
+        for each in running_daemons()
         if each.folder != state.folder
     ]
 
 
 def _raise_for(outcome: Outcome | None, state: State) -> None:
     if not outcome:
-        raise RunError(f"The supervisor died. See {state.log}.")
+        raise RunError(f"The daemon died. See {state.log}.")
     if outcome.exit_status:
         raise (UserError if outcome.exit_status == 2 else RunError)(outcome.message)
 
 
 def _follow(state: State, from_byte: int, until: Callable[[], bool], seconds: float) -> bool:
-    """Prints the supervisor's log as it grows. False if the time runs out."""
+    """Prints the daemon's log as it grows. False if the time runs out."""
     deadline = time.monotonic() + seconds
     with state.log.open("a+", encoding="utf-8", errors="replace") as log:
         log.seek(from_byte)
@@ -83,24 +83,24 @@ def _follow(state: State, from_byte: int, until: Callable[[], bool], seconds: fl
             time.sleep(_POLL_SECONDS)
 
 
-def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> bool:
+def start(state: State, request: HeadRequest | WorkerRequest, foreground: bool) -> bool:
     """Returns once steps flow, or once the run has ended. False if it was running already."""
-    kind = order.kind
+    kind = request.kind
     with state.locked():
         if (running := state.kind) and (running != kind or foreground):
             raise UserError(
                 f"This machine is a {running} already. Run `hotlap cluster {_STOPPERS[running]}`."
             )
-        state.log.touch()  # a supervisor in the foreground writes none
+        state.log.touch()  # a daemon in the foreground writes none
         if not running:
-            state.remove(HeadOrder, WorkerOrder, Outcome, ClusterStatus)
-            state.write(order)
-            state.adopt(kind, os.getpid() if foreground else _spawn(state, kind))
+            state.remove(HeadRequest, WorkerRequest, Outcome, ClusterStatus)
+            state.write(request)
+            state.record_daemon(kind, os.getpid() if foreground else _spawn(state, kind))
     if foreground:
-        # Ctrl-C waits until the supervisor has done its imports, where it would print a traceback.
+        # Ctrl-C waits until the daemon has done its imports, where it would print a traceback.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        # It takes a supervisor's command line, by which it is found if the folder is deleted.
-        os.execv(sys.executable, [*state.supervisor_command(kind), FOREGROUND_FLAG])
+        # It takes a daemon's command line, by which it is found if the folder is deleted.
+        os.execv(sys.executable, [*state.daemon_command(kind), FOREGROUND_FLAG])
 
     def settled() -> bool:
         status = read_status(state)
@@ -108,24 +108,18 @@ def start(state: State, order: HeadOrder | WorkerOrder, foreground: bool) -> boo
 
     try:
         if not _follow(state, state.log.stat().st_size if running else 0, settled, _START_SECONDS):
-            raise RunError(f"No steps flow yet, but the supervisor keeps trying. See {state.log}.")
+            raise RunError(f"No steps flow yet, but the daemon keeps trying. See {state.log}.")
     except KeyboardInterrupt:
         say(f"\nThe cluster goes on starting. `hotlap cluster {_STOPPERS[kind]}` stops it.")
         sys.exit(130)
-    if not state.supervisor():
+    if not state.daemon():
         _raise_for(state.read(Outcome), state)
     return not running
 
 
-def _spawn(state: State, kind: Kind) -> int:
+def _spawn(state: State, kind: MachineKind) -> int:
     with state.log.open("wb") as log:
-        return subprocess.Popen(
-            state.supervisor_command(kind),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        ).pid
+        return system.start(state.daemon_command(kind), stdout=log, stderr=log).pid
 
 
 def _is_gone(process: psutil.Process) -> bool:
@@ -135,27 +129,27 @@ def _is_gone(process: psutil.Process) -> bool:
 
 
 def stop(state: State) -> None:
-    """Signals the supervisor alone. Only if it hangs are it and its own descendants killed."""
+    """Signals the daemon alone. Only if it hangs are it and its own descendants killed."""
     with state.locked():
-        if not (supervisor := state.supervisor()):
-            others = _other_supervisors(state)
+        if not (daemon := state.daemon()):
+            others = _other_daemons(state)
             where = f"with the state folder {state.folder}" if others else "on this machine"
             say("\n".join([f"Nothing is running {where}.", *others]))
-            state.remove(Unfinished, Outcome, WorkerOrder)
+            state.remove(Unfinished, Outcome, WorkerRequest)
             return
-        kind, ours = state.kind, [supervisor, *supervisor.children(recursive=True)]
+        kind, ours = state.kind, [daemon, *daemon.children(recursive=True)]
         state.log.touch()
         from_byte = state.log.stat().st_size
-        supervisor.terminate()
-        in_time = _follow(state, from_byte, lambda: _is_gone(supervisor), STOP_SECONDS)
+        daemon.terminate()
+        in_time = _follow(state, from_byte, lambda: _is_gone(daemon), STOP_SECONDS)
         for process in ours:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()  # psutil checks the start time too
         _follow(state, state.log.stat().st_size, lambda: all(map(_is_gone, ours)), _KILL_SECONDS)
         outcome = state.read(Outcome)
-        state.remove(Unfinished, WorkerOrder)
+        state.remove(Unfinished, WorkerRequest)
     if not in_time:
-        raise RunError("The supervisor did not stop, and was killed. The last checkpoint stands.")
+        raise RunError("The daemon did not stop, and was killed. The last checkpoint stands.")
     if outcome:
         _raise_for(outcome, state)
     say("The cluster is down." if kind == "head" else "This machine has left the cluster.")
@@ -164,12 +158,12 @@ def stop(state: State) -> None:
 def print_addresses(state: State, status: ClusterStatus) -> None:
     for line in (*address_lines(status), *status.notes):
         say(line)
-    order = state.read(HeadOrder)
-    assert order
+    request = state.read(HeadRequest)
+    assert request
     places = [urlsplit(url) for name, url in status.urls.items() if name != "metrics"]
     forwards = " ".join(f"-L {place.port}:{place.netloc}" for place in places)
-    host = (order.listen or LOOPBACK).partition(":")[0].replace(LOOPBACK, socket.gethostname())
+    host = (request.listen or LOOPBACK).partition(":")[0].replace(LOOPBACK, socket.gethostname())
     say(f"To see them from another machine:\n  ssh -N {forwards} {getpass.getuser()}@{host}")
-    if order.listen:
+    if request.listen:
         code = (state.folder / "join-code").read_text(encoding="utf-8")
         say(f"To add a workstation (keep this line secret):\n  make cluster-join CODE={code}")

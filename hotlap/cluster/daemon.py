@@ -1,4 +1,4 @@
-"""The supervisor's process. It takes its order from the state folder, and leaves its outcome."""
+"""The daemon's process. It takes its request from the state folder, and leaves its outcome."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ import time
 import traceback
 from pathlib import Path
 
-from hotlap.cluster.state import FOREGROUND_FLAG, HeadOrder, Outcome, State, WorkerOrder
+from hotlap.cluster.state import FOREGROUND_FLAG, HeadRequest, Outcome, State, WorkerRequest
 from hotlap.cluster.status import ClusterStatus
 from hotlap_core.errors import RunError, UserError
 
@@ -24,7 +24,7 @@ def _reopen_log(path: Path) -> None:
 
 
 def _keep_restoring(state: State, writes_log: bool) -> None:
-    """Commands reach the supervisor through the state folder, and a user may delete that."""
+    """Commands reach the daemon through the state folder, and a user may delete that."""
     while True:
         time.sleep(_RESTORE_SECONDS)
         with contextlib.suppress(OSError):
@@ -33,37 +33,37 @@ def _keep_restoring(state: State, writes_log: bool) -> None:
         state.restore()
 
 
-def _supervise(state: State, order: HeadOrder | WorkerOrder) -> Outcome:
+def _run(state: State, request: HeadRequest | WorkerRequest) -> Outcome:
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # see commands.start
-        if isinstance(order, HeadOrder):
+        if isinstance(request, HeadRequest):
             from hotlap.cluster.head import run_head
 
-            run_head(state, order)
+            run_head(state, request)
         else:
             from hotlap.cluster.worker import run_worker
 
-            run_worker(state, order)
+            run_worker(state, request)
     except KeyboardInterrupt:
         pass
     except (UserError, RunError, OSError) as error:
         return Outcome(exit_status=2 if isinstance(error, UserError) else 1, message=str(error))
     except Exception as error:
         traceback.print_exc()
-        return Outcome(exit_status=1, message=f"The supervisor failed: {error!r}")
+        return Outcome(exit_status=1, message=f"The daemon failed: {error!r}")
     return Outcome(exit_status=0, message="")
 
 
 def main() -> None:
     state, foreground = State(Path(sys.argv[2])), FOREGROUND_FLAG in sys.argv
-    if not (order := state.read(HeadOrder) or state.read(WorkerOrder)):
+    if not (request := state.read(HeadRequest) or state.read(WorkerRequest)):
         sys.exit(f"hotlap: {state.folder} was deleted while the cluster started. Start it again.")
     # Written again by this process, which can restore only what it has written.
-    for record in (order, ClusterStatus(phase="starting")):
+    for record in (request, ClusterStatus(phase="starting")):
         state.write(record)
-    state.adopt(order.kind, os.getpid())
+    state.record_daemon(request.kind, os.getpid())
     threading.Thread(target=_keep_restoring, args=(state, not foreground), daemon=True).start()
-    state.show(outcome := _supervise(state, order))
+    state.show(outcome := _run(state, request))
     if foreground and outcome.message:
         print(f"hotlap: {outcome.message}", file=sys.stderr)
     sys.exit(outcome.exit_status)

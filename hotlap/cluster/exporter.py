@@ -15,13 +15,13 @@ from prometheus_client.registry import Collector
 
 from actors.greedy import races_in
 from hotlap.cluster.status import ClusterStatus
-from hotlap.crew import machine_of
-from hotlap.metrics import LEARNER_READINGS, Metrics
-from hotlap.run_folder import Summary
-from hotlap.supervisor import News
-from hotlap_core.messages import ActorStatus, Evaluation, ReplayStatus, Status
+from hotlap.run.placement import machine_of
+from hotlap.run.supervisor import Event
+from hotlap.store.metrics import LEARNER_READINGS, Metrics
+from hotlap.store.run_folder import Summary
+from hotlap_core.config.settings import Settings
 from hotlap_core.records import Episode, Race
-from hotlap_core.settings import Settings
+from hotlap_core.transport.messages import ActorStatus, Evaluation, ReplayStatus, Status
 
 _FRAMES_PER_SECOND = 60
 _RECENT_EPISODES = {"training": 20, "evaluation": 5}
@@ -50,7 +50,7 @@ _COUNTERS = {
 
 
 class Exporter(Collector):
-    """One thread notes the news, and replaces what the server's threads read in one piece."""
+    """One thread notes the events, and replaces what the server's threads read in one piece."""
 
     def __init__(self, settings: Settings, tracks: list[str]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -88,15 +88,15 @@ class Exporter(Collector):
     def collect(self) -> Iterable[Metric]:
         return self._families
 
-    def note(self, news: News) -> None:
-        match news:
+    def note(self, event: Event) -> None:
+        match event:
             case Status():
-                self._note_status(news)
+                self._note_status(event)
             case Evaluation():
-                self._note_episodes(news.episodes, "evaluation")
+                self._note_episodes(event.episodes, "evaluation")
             case Metrics():
                 names = {*LEARNER_READINGS, "epsilon", "score", "weights_lag_updates"}
-                self._readings |= news.model_dump(include=names, exclude_none=True)
+                self._readings |= event.model_dump(include=names, exclude_none=True)
             case Summary():
                 self._readings["checkpoint_timestamp_seconds"] = time.time()
 

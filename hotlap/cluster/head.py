@@ -1,4 +1,4 @@
-"""The head's supervisor: an ordinary run, with a gate, an exporter and dashboards around it."""
+"""The head's daemon: an ordinary run, with a join server, an exporter and dashboards."""
 
 import contextlib
 import math
@@ -9,10 +9,7 @@ from pathlib import Path
 
 from prometheus_client import start_http_server
 
-from actors.games.opening import game_source
-from hotlap import jobs, run_folder
-from hotlap.checkpoints import Checkpoints
-from hotlap.choosing import chosen_layer
+from actors.games.registry import game_source
 from hotlap.cluster import shared_game
 from hotlap.cluster.addresses import (
     LOOPBACK,
@@ -24,21 +21,25 @@ from hotlap.cluster.addresses import (
     write_code,
 )
 from hotlap.cluster.exporter import Exporter
-from hotlap.cluster.gate import Gate
+from hotlap.cluster.join_server import JoinServer
 from hotlap.cluster.monitoring import Monitoring
 from hotlap.cluster.overview import Overview
-from hotlap.cluster.protocol import Welcome
-from hotlap.cluster.state import HeadOrder, LastRun, RayAccess, Scale, State, Unfinished
+from hotlap.cluster.protocol import JoinAccepted
+from hotlap.cluster.state import HeadRequest, LastRun, RayAccess, Scale, State, Unfinished
 from hotlap.cluster.status import ClusterStatus
-from hotlap.crew import HEAD
+from hotlap.launch.launcher import HEAD
 from hotlap.launch.ray_launcher import RayHead
-from hotlap.progress import say
-from hotlap.supervisor import News, Supervisor
-from hotlap.training import carry_out
+from hotlap.run import prepare
+from hotlap.run.resolve_settings import chosen_settings
+from hotlap.run.supervisor import Event, Supervisor
+from hotlap.run.training import train_and_report
+from hotlap.store import run_folder
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.terminal.output import say
+from hotlap_core.config.recipes import Overrides
 from hotlap_core.errors import UserError
-from hotlap_core.keys import new_secret
-from hotlap_core.links import Door
-from hotlap_core.recipes import Layer
+from hotlap_core.transport.connections import TcpAddress
+from hotlap_core.transport.curve_keys import new_secret
 
 _STATUS_SECONDS = 0.5
 _RAY_DASHBOARD_PORT = 8265
@@ -53,12 +54,12 @@ class Head:
         self,
         stack: contextlib.ExitStack,
         state: State,
-        job: jobs.Job,
+        prepared: prepare.PreparedRun,
         listen: Listen | None,
         dashboard_address: str,
     ) -> None:
         self._state = state
-        settings, address = job.fit.settings, listen.address if listen else LOOPBACK
+        settings, address = prepared.fit.settings, listen.address if listen else LOOPBACK
         self.ray = RayHead(
             address=address,
             port=listen.ports["ray"] if listen else free_port(address),
@@ -67,10 +68,12 @@ class Head:
             dashboard_port=free_port(dashboard_address, _RAY_DASHBOARD_PORT),
         )
         state.write(RayAccess(address=f"{address}:{self.ray.port}", token=self.ray.token))
-        self.doors: dict[str, Door] = {}
-        self._gate = stack.enter_context(self._open_gate(job, listen)) if listen else None
-        self._overview = Overview(str(job.run.absolute()), address, settings.replay_ratio)
-        self._exporter = Exporter(settings, job.game.training_tracks)
+        self.tcp_addresses: dict[str, TcpAddress] = {}
+        self._join_server = (
+            stack.enter_context(self._open_join_server(prepared, listen)) if listen else None
+        )
+        self._overview = Overview(str(prepared.run.absolute()), address, settings.replay_ratio)
+        self._exporter = Exporter(settings, prepared.game.training_tracks)
         port = free_port(dashboard_address, _METRICS_PORT)
         server, _ = start_http_server(port, dashboard_address, self._exporter.registry)
         stack.callback(server.server_close)
@@ -84,61 +87,66 @@ class Head:
         self._status = ClusterStatus(phase="starting")
         self._published_at = -math.inf
 
-    def _open_gate(self, job: jobs.Job, listen: Listen) -> AbstractContextManager[Gate]:
+    def _open_join_server(
+        self, prepared: prepare.PreparedRun, listen: Listen
+    ) -> AbstractContextManager[JoinServer]:
         secret = new_secret()
         for name in ("chunks", "weights", "reports"):
-            self.doors[name] = Door(host=listen.address, port=listen.ports[name], secret=secret)
-        settings, game, states = shared_game.pack(job.fit.settings)
-        welcome = Welcome(
+            self.tcp_addresses[name] = TcpAddress(
+                host=listen.address, port=listen.ports[name], secret=secret
+            )
+        settings, game_files = shared_game.pack(prepared.fit.settings)
+        accepted = JoinAccepted(
             incarnation=secrets.randbits(63),
             settings=settings,
-            architecture=jobs.architecture_for(job.fit.settings),
-            game=game,
-            states=states,
-            doors=self.doors,
+            architecture=prepare.architecture_for(prepared.fit.settings),
+            game_files=game_files,
+            tcp_addresses=self.tcp_addresses,
             ray_address=listen.address,
             ray_port=listen.ports["ray"],
             ray_token=self.ray.token,
         )
         lasting = self._state.lasting_secret("cluster-secret")
-        door = Door(host=listen.address, port=listen.ports["gate"], secret=lasting)
+        tcp = TcpAddress(host=listen.address, port=listen.ports["join"], secret=lasting)
         self._state.write_text(
-            "join-code", write_code(door.model_copy(update={"host": listen.host}))
+            "join-code", write_code(tcp.model_copy(update={"host": listen.host}))
         )
-        return contextlib.closing(Gate(door, welcome))
+        return contextlib.closing(JoinServer(tcp, accepted))
 
-    def attend(self, supervisor: Supervisor, news: list[News]) -> None:
-        for each in news:
-            self._overview.note(each, supervisor.crew.seconds)
+    def tick(self, supervisor: Supervisor, events: list[Event]) -> None:
+        for each in events:
+            self._overview.note(each, supervisor.placement.seconds)
             self._exporter.note(each)
-        if self._gate:
-            self._gate.attend(supervisor.crew, self._status)
+        if self._join_server:
+            self._join_server.tick(supervisor.placement, self._status)
         if time.monotonic() - self._published_at >= _STATUS_SECONDS:
             self._published_at = time.monotonic()
             if scale := self._state.read(Scale):
-                supervisor.crew.staff(HEAD, HEAD, scale.actors)
+                supervisor.placement.set_actors(HEAD, HEAD, scale.actors)
             self._publish(supervisor)
 
     def _publish(self, supervisor: Supervisor) -> None:
-        gate, monitoring = self._gate, self.monitoring
-        visitors = list(gate.visitors.values()) if gate else []
-        self._status = status = self._overview.status(supervisor.crew, visitors)
+        join_server, monitoring = self._join_server, self.monitoring
+        workers = list(join_server.workers.values()) if join_server else []
+        self._status = status = self._overview.status(supervisor.placement, workers)
         status.monitoring_settled = monitoring.settled  # first, as its thread sets it last
         status.urls, status.notes = self._urls | monitoring.urls, monitoring.notes
         self._state.show(status)
-        links = [supervisor.reports, gate.link] if gate else [supervisor.reports]
-        self._exporter.publish(status, sum(link.rejected_messages for link in links))
+        connections = (
+            [supervisor.reports, join_server.connection] if join_server else [supervisor.reports]
+        )
+        self._exporter.publish(
+            status, sum(connection.rejected_messages for connection in connections)
+        )
         targets = {HEAD: f"{self.ray.address}:{self.ray.metrics_port}"}
-        for visitor in visitors:
-            if not (visitor.lost or visitor.presence.problem):
-                targets[visitor.name] = (
-                    f"{visitor.presence.address}:{visitor.presence.metrics_port}"
-                )
+        for worker in workers:
+            if not (supervisor.placement.machines[worker.name].lost or worker.heartbeat.problem):
+                targets[worker.name] = f"{worker.heartbeat.address}:{worker.heartbeat.metrics_port}"
         monitoring.scrape("ray", targets)
 
 
-def _changes(run: Path, given: Layer) -> Layer:
-    """What the order asks of an existing run, so that the line that began a run also resumes it."""
+def _changes(run: Path, given: Overrides) -> Overrides:
+    """What is asked of an existing run, so that the line that began a run also resumes it."""
     stored = run_folder.read_chosen_settings(run).model_dump()
     if "game" in given:
         given["game"] = game_source(given["game"])
@@ -146,39 +154,39 @@ def _changes(run: Path, given: Layer) -> Layer:
         given["recipe"] = given["recipe"].casefold()
     length = {name: given[name] for name in ("steps", "minutes") if name in given}
     if not length and (newest := Checkpoints(run).newest):
-        played = {"steps": newest.snapshot.counters.env_steps, "minutes": newest.seconds / 60}
+        played = {"steps": newest.state.counters.env_steps, "minutes": newest.seconds / 60}
         if any(stored[unit] and amount >= stored[unit] for unit, amount in played.items()):
             length = {"steps": None}  # it has reached its length, so it goes on until stopped
     return {name: value for name, value in given.items() if value != stored[name]} | length
 
 
-def _open_job(state: State, order: HeadOrder) -> AbstractContextManager[jobs.Job]:
-    run, unfinished = order.run, state.read(Unfinished)
+def _prepare_run(state: State, request: HeadRequest) -> AbstractContextManager[prepare.PreparedRun]:
+    run, unfinished = request.run, state.read(Unfinished)
     if not run and unfinished and run_folder.holds_run(unfinished.run):
         asked, before = (
-            (order.flags, order.config),
-            (unfinished.order.flags, unfinished.order.config),
+            (request.flags, request.config),
+            (unfinished.request.flags, unfinished.request.config),
         )
         if asked in (({}, None), before):
             run = unfinished.run
             say(f"{run} was cut short, so it resumes. For a new run, `hotlap cluster down` first.")
-            if unfinished.order.listen and not order.listen:
+            if unfinished.request.listen and not request.listen:
                 say(
                     "Without --listen no worker can come back. To admit them: hotlap cluster down; "
-                    f"{LastRun(run=run).resuming_command} --listen {unfinished.order.listen}"
+                    f"{LastRun(run=run).resuming_command} --listen {unfinished.request.listen}"
                 )
-    given = chosen_layer(order.flags, order.config)
-    actors = state.kept_actors(order.kind, given.get("actors"))
+    given = chosen_settings(request.flags, request.config)
+    actors = state.kept_actors(request.kind, given.get("actors"))
     scaled = {"actors": actors} if actors else {}
     if run and run_folder.holds_run(run):
-        return jobs.resumed(run, _changes(run, given | scaled) | _ON_RAY)
-    return jobs.begun(order.flags | scaled | _ON_RAY, order.config, run, endless=True)
+        return prepare.resumed_run(run, _changes(run, given | scaled) | _ON_RAY)
+    return prepare.new_run(request.flags | scaled | _ON_RAY, request.config, run, endless=True)
 
 
-def _remember(state: State, order: HeadOrder, run: Path) -> None:
+def _remember(state: State, request: HeadRequest, run: Path) -> None:
     last, unfinished = state.read(LastRun), state.read(Unfinished)
     if (
-        not order.run
+        not request.run
         and last
         and last.run != run
         and (summary := run_folder.read_summary(last.run))
@@ -188,8 +196,8 @@ def _remember(state: State, order: HeadOrder, run: Path) -> None:
             f"steps: hotlap cluster down; {last.resuming_command}"
         )
     state.write(LastRun(run=run))
-    first_order = unfinished.order if unfinished and unfinished.run == run else order
-    state.write(Unfinished(run=run, order=first_order))
+    first_request = unfinished.request if unfinished and unfinished.run == run else request
+    state.write(Unfinished(run=run, request=first_request))
 
 
 def _await_ports(listen: Listen) -> None:
@@ -198,21 +206,21 @@ def _await_ports(listen: Listen) -> None:
         if time.monotonic() > deadline:
             raise UserError(
                 f"Port {taken[0]} of {listen.address} is in use. Choose {len(listen.ports)} others "
-                f"by the first, as in --listen {listen.host}:{listen.ports['gate'] + 10}."
+                f"by the first, as in --listen {listen.host}:{listen.ports['join'] + 10}."
             )
         time.sleep(0.2)
 
 
-def run_head(state: State, order: HeadOrder) -> None:
-    listen = parse_listen(order.listen) if order.listen else None
-    dashboard_address = own_address(order.dashboard_address, "--dashboard-address")
+def run_head(state: State, request: HeadRequest) -> None:
+    listen = parse_listen(request.listen) if request.listen else None
+    dashboard_address = own_address(request.dashboard_address, "--dashboard-address")
     if listen:
         _await_ports(listen)
     with contextlib.ExitStack() as stack:
-        job = stack.enter_context(_open_job(state, order))
-        _remember(state, order, job.run.absolute())
-        head = Head(stack, state, job, listen, dashboard_address)
-        if order.monitoring:
+        prepared = stack.enter_context(_prepare_run(state, request))
+        _remember(state, request, prepared.run.absolute())
+        head = Head(stack, state, prepared, listen, dashboard_address)
+        if request.monitoring:
             head.monitoring.start()
-        carry_out(job, head)
+        train_and_report(prepared, head)
         state.remove(Unfinished)

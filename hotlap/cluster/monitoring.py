@@ -24,7 +24,7 @@ from hotlap.cluster.monitoring_programs import (
     installed_commands,
 )
 from hotlap.cluster.state import State
-from hotlap_core.tethered import tethered
+from hotlap_core.processes.child import Child
 
 DATA_SOURCE_HEALTH = "/api/datasources/uid/hotlap-prometheus/health"
 """Grafana's own /api/health passes even when it cannot query Prometheus."""
@@ -32,6 +32,7 @@ _START_SECONDS = 120.0
 _ANSWER_SECONDS = 15.0
 _QUICK_PULL_SECONDS = 60.0
 _PULL_SECONDS = 900.0
+_TIDY_SECONDS = 5.0
 _POLL_SECONDS = 0.25
 
 
@@ -58,7 +59,7 @@ class Monitoring:
         self._fill_folder()
         state.write_text("monitoring/prometheus/ray-token", ray_token)
         self._targets: dict[str, object] = {}
-        self._processes: dict[str, Any] = {}
+        self._processes: dict[str, Child] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.settled = True
@@ -115,7 +116,7 @@ class Monitoring:
         return self._closing.is_set() or not (self._folder / "prometheus/prometheus.yml").exists()
 
     def _ended(self) -> list[str]:
-        return [name for name, process in self._processes.items() if process.poll() is not None]
+        return [name for name, child in self._processes.items() if child.exit_status() is not None]
 
     def _wait(self, ready: Callable[[], object], seconds: float = math.inf) -> bool:
         """False if the time runs out, a program ends, or monitoring is over."""
@@ -149,10 +150,10 @@ class Monitoring:
         with contextlib.ExitStack() as stack:
             log = stack.enter_context(self._log.open("ab"))
             options: Any = {"cwd": self._folder, "env": environment, "stdout": log, "stderr": log}
-            self._processes = {
-                name: stack.enter_context(tethered(command, gently=True, **options))
-                for name, command in commands.items()
-            }
+            self._processes = {}
+            for name, command in commands.items():
+                self._processes[name] = child = Child(command, _TIDY_SECONDS, **options)
+                stack.callback(child.close)
             yield
 
     def _run_compose(self) -> str | None:
@@ -169,7 +170,7 @@ class Monitoring:
                 ]
                 self.settled = True
                 self._wait(self._ended, _PULL_SECONDS)
-            if self._processes["Compose"].poll() != 0:
+            if self._processes["Compose"].exit_status() != 0:
                 return f"Docker could not download or create the containers (see {self._log})"
         with self._running({"Compose": [*compose, "up", "--abort-on-container-exit"]}):
             if not self._wait(lambda: _get(self._url("prometheus", "/-/healthy")), _ANSWER_SECONDS):

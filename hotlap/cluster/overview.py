@@ -3,14 +3,14 @@
 from collections import defaultdict, deque
 from statistics import fmean
 
-from hotlap.cluster.gate import Visitor
+from hotlap.cluster.join_server import JoinedWorker
 from hotlap.cluster.status import ActorLine, ClusterStatus, MachineLine, advise
 from hotlap.cluster.trend import Trend
-from hotlap.crew import Crew, Member
-from hotlap.metrics import ROLES, Metrics
-from hotlap.supervisor import News
-from hotlap_core.messages import ActorStatus, ReplayStatus
+from hotlap.run.placement import RolePlacement, RunningRole
+from hotlap.run.supervisor import Event
+from hotlap.store.metrics import ROLES, Metrics
 from hotlap_core.records import Counters
+from hotlap_core.transport.messages import ActorStatus, ReplayStatus
 
 _RECENT_HEARTBEATS = 20
 _RECENT_ROWS = 5
@@ -32,23 +32,23 @@ class Overview:
         )
         """By incarnation: the time, and the steps played by then."""
 
-    def note(self, news: News, seconds: float) -> None:
-        match news:
+    def note(self, event: Event, seconds: float) -> None:
+        match event:
             case ActorStatus():
-                self._beats[news.incarnation].append((seconds, news.steps_played))
+                self._beats[event.incarnation].append((seconds, event.steps_played))
             case ReplayStatus():
-                self._counters = news.counters
-                for env_steps, episode in news.new_episodes:
+                self._counters = event.counters
+                for env_steps, episode in event.new_episodes:
                     self._trend.note(env_steps, episode)
             case Metrics():
-                self._rows.append(news)
-                self._flowing |= news.steps_per_second > 0
+                self._rows.append(event)
+                self._flowing |= event.steps_per_second > 0
                 self._row_at = seconds
-                if news.steps_per_second or news.updates_per_second:
+                if event.steps_per_second or event.updates_per_second:
                     self._advanced_at = seconds
 
-    def _actor(self, member: Member, seconds: float) -> ActorLine | None:
-        status = member.status
+    def _actor(self, role: RunningRole, seconds: float) -> ActorLine | None:
+        status = role.status
         if not isinstance(status, ActorStatus):
             return None
         since, steps_then = self._beats[status.incarnation][0]
@@ -56,10 +56,10 @@ class Overview:
             name=status.name,
             steps_played=status.steps_played,
             steps_per_second=round((status.steps_played - steps_then) / max(seconds - since, 1), 1),
-            restarts=member.restarts + status.emulators_lost,
+            restarts=role.restarts + status.emulators_lost,
         )
 
-    def _machines(self, crew: Crew, visitors: list[Visitor]) -> list[MachineLine]:
+    def _machines(self, placement: RolePlacement, workers: list[JoinedWorker]) -> list[MachineLine]:
         lines = {
             name: MachineLine(
                 name=name,
@@ -71,26 +71,26 @@ class Overview:
                 restarts=machine.restarts,
                 problem=machine.problem,
             )
-            for name, machine in crew.machines.items()
+            for name, machine in placement.machines.items()
         }
-        for visitor in visitors:
-            line, presence = lines[visitor.name], visitor.presence
-            line.address, line.wanted_actors = presence.address, presence.actors
-            line.problem = line.problem or presence.problem
-            if crew.seconds - visitor.heard_at > _SILENT_SECONDS:
-                line.state = "lost" if visitor.lost else "silent"
+        for worker in workers:
+            line, heartbeat = lines[worker.name], worker.heartbeat
+            line.address, line.wanted_actors = heartbeat.address, heartbeat.actors
+            line.problem = line.problem or heartbeat.problem
+            if placement.seconds - worker.heard_at > _SILENT_SECONDS:
+                line.state = "lost" if placement.machines[worker.name].lost else "silent"
             elif line.problem:
                 line.state = "set aside"
-        for _, member in sorted(crew.members.items(), key=lambda item: (len(item[0]), item[0])):
-            if actor := self._actor(member, crew.seconds):
-                lines[member.machine].actors.append(actor)
+        for _, role in sorted(placement.roles.items(), key=lambda item: (len(item[0]), item[0])):
+            if actor := self._actor(role, placement.seconds):
+                lines[role.machine].actors.append(actor)
         return list(lines.values())
 
-    def status(self, crew: Crew, visitors: list[Visitor]) -> ClusterStatus:
-        alive = {member.status.incarnation for member in crew.members.values() if member.status}
+    def status(self, placement: RolePlacement, workers: list[JoinedWorker]) -> ClusterStatus:
+        alive = {role.status.incarnation for role in placement.roles.values() if role.status}
         for incarnation in self._beats.keys() - alive:
             del self._beats[incarnation]
-        machines = self._machines(crew, visitors)
+        machines = self._machines(placement, workers)
         status = ClusterStatus(
             phase="training" if self._flowing else "starting",
             run=self._run,
@@ -101,9 +101,9 @@ class Overview:
             actors=sum(len(machine.actors) for machine in machines),
             machines=machines,
         )
-        if self._flowing and crew.seconds - self._advanced_at > _STALLED_SECONDS:
+        if self._flowing and placement.seconds - self._advanced_at > _STALLED_SECONDS:
             status.phase = "stalled"
-        elif self._flowing and crew.seconds - self._row_at <= _SILENT_SECONDS:
+        elif self._flowing and placement.seconds - self._row_at <= _SILENT_SECONDS:
             status.steps_per_second = self._mean("steps_per_second")
             status.updates_per_second = self._mean("updates_per_second")
             status.bottleneck = max(ROLES, key=lambda role: self._mean(f"{role}_busy"))

@@ -1,4 +1,4 @@
-"""What a worker machine and the head say to each other at the gate."""
+"""What a worker machine and the head say to each other through the join server."""
 
 import hashlib
 import platform
@@ -10,14 +10,15 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from hotlap.cluster.status import ClusterStatus
-from hotlap_core.links import Door
-from hotlap_core.messages import Array, Message
-from hotlap_core.records import Architecture, FileName, Name
-from hotlap_core.settings import MOST_ACTORS, Settings
+from hotlap_core.config.settings import MOST_ACTORS, Settings
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.records import FileName, Name
+from hotlap_core.transport.connections import TcpAddress
+from hotlap_core.transport.messages import Array, Message
 
-PRESENCE_SECONDS = 1.0
-ABSENCE_SECONDS = 30.0
-"""After this much silence the head and a worker each give the other up, and start afresh later."""
+WORKER_HEARTBEAT_SECONDS = 1.0
+HEAD_SILENCE_SECONDS = 30.0
+"""After this long with no answer from the head, a worker ends its Ray node and joins again."""
 _SOURCE_FOLDER = Path(__file__).parents[2]
 _PACKAGES = ("actors", "emulator_lua", "hotlap", "hotlap_core", "learner", "replay_service")
 
@@ -57,21 +58,20 @@ class Probe(Message):
     """Head to worker, over a connection that the head makes. Ray needs that direction too."""
 
 
-class Welcome(Message):
+class JoinAccepted(Message):
     """Head to worker. Its secrets last only as long as this head, so no stray actor gets in."""
 
     settings: Settings
     architecture: Architecture
-    game: str
-    """As a game file, which names the ROM by its hash alone."""
-    states: dict[FileName, Array]
-    doors: dict[str, Door]
+    game_files: dict[FileName, Array]
+    """A game file names its ROM by the hash alone."""
+    tcp_addresses: dict[str, TcpAddress]
     ray_address: Address
     ray_port: Port
     ray_token: str = Field(repr=False)
 
 
-class Presence(Message):
+class WorkerHeartbeat(Message):
     """Worker to head, every second. The incarnation is that of the head that welcomed it."""
 
     machine_id: Label
@@ -85,8 +85,8 @@ class Presence(Message):
     leaving: bool = False
 
 
-class Report(Message):
-    """The head's answer to a presence."""
+class HeadStatus(Message):
+    """The head's answer to a heartbeat."""
 
     name: str
     """What the head calls this machine."""

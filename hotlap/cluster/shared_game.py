@@ -6,36 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from actors.games.game_loader import load_game
-from actors.games.kept_game import GAME_FILE, standalone_game
-from actors.games.opening import is_racing
-from actors.games.roms import read_rom, rom_hash
-from hotlap.choosing import choose_settings
+from actors.games.kind import GAME_FILE
+from actors.games.racing.game_loader import load_game
+from actors.games.racing.roms import read_rom, rom_hash
+from actors.games.registry import kind_of
+from hotlap.run.resolve_settings import choose_settings
+from hotlap_core.config.recipes import Overrides
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
-from hotlap_core.recipes import Layer
-from hotlap_core.settings import Settings
 
-States = dict[str, NDArray[Any]]
+GameFiles = dict[str, NDArray[Any]]
 _OF_ONE_MACHINE = {"game", "emulator", "bizhawk", "rom", "any_rom", "start", "actors", "weights"}
 
 
-def pack(settings: Settings) -> tuple[Settings, str, States]:
-    """The settings without this machine's paths, the game file's text, and its save states."""
-    if not is_racing(settings.game):
-        return settings, "", {}
-    text, starts = standalone_game(settings, for_this_machine=False)
-    states = {name: np.frombuffer(contents, np.uint8) for name, contents in starts.items()}
-    return Settings(**settings.model_dump(exclude=_OF_ONE_MACHINE)), text, states
+def pack(settings: Settings) -> tuple[Settings, GameFiles]:
+    """The settings without this machine's paths, and the game's files."""
+    if not (files := kind_of(settings.game).standalone_files(settings, for_this_machine=False)):
+        return settings, {}
+    arrays = {name: np.frombuffer(contents, np.uint8) for name, contents in files.items()}
+    return Settings(**settings.model_dump(exclude=_OF_ONE_MACHINE)), arrays
 
 
-def unpack(shared: Settings, text: str, states: States, folder: Path, flags: Layer) -> Settings:
+def unpack(shared: Settings, files: GameFiles, folder: Path, flags: Overrides) -> Settings:
     """The head's settings, with this machine's own ROM, emulator and number of actors."""
-    if not text:
+    if not files:
         return shared.model_copy(update={"actors": flags.get("actors")})
-    path = folder / GAME_FILE
-    path.write_text(text, encoding="utf-8")
-    for name, contents in states.items():
+    for name, contents in files.items():
         contents.tofile(folder / name)
+    path = folder / GAME_FILE
     game, own = load_game(str(path)), choose_settings(flags | {"game": str(path)})
     if (found := rom_hash(read_rom(game, own.rom, any_rom=True))) != game.rom.sha1:
         raise UserError(

@@ -1,4 +1,4 @@
-"""This machine's one cluster supervisor, and the private folder through which commands reach it."""
+"""This machine's one cluster daemon, and the private folder through which commands reach it."""
 
 import contextlib
 import os
@@ -12,28 +12,28 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import psutil
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from hotlap.progress import say
-from hotlap_core.errors import UserError
-from hotlap_core.keys import new_secret
+from hotlap.terminal.output import say
+from hotlap_core.config.parsing import expanded
 from hotlap_core.records import Record
-from hotlap_core.spelling import expanded
+from hotlap_core.storage.atomic_write import atomic_file
+from hotlap_core.storage.file_lock import file_lock
+from hotlap_core.transport.curve_keys import new_secret
 
 HOME_VARIABLE = "HOTLAP_HOME"
 FOREGROUND_FLAG = "--foreground"
-_SUPERVISOR_ARGUMENTS = ["-P", "-m", "hotlap.cluster.daemon"]
+_DAEMON_ARGUMENTS = ["-P", "-m", "hotlap.cluster.daemon"]
 _LOCK_SECONDS = 5.0
 _RESTORE_SECONDS = 3.0
 _SAME_START_SECONDS = 0.1
 
-Kind = Literal["head", "worker"]
-Kept = TypeVar("Kept", bound=Record)
+MachineKind = Literal["head", "worker"]
+Stored = TypeVar("Stored", bound=Record)
 
 
-class HeadOrder(Record):
-    kind: ClassVar[Kind] = "head"
+class HeadRequest(Record):
+    kind: ClassVar[MachineKind] = "head"
     flags: dict[str, Any]
     config: Path | None
     run: Path | None
@@ -42,8 +42,8 @@ class HeadOrder(Record):
     monitoring: bool
 
 
-class WorkerOrder(Record):
-    kind: ClassVar[Kind] = "worker"
+class WorkerRequest(Record):
+    kind: ClassVar[MachineKind] = "worker"
     code: str
     flags: dict[str, Any]
 
@@ -54,9 +54,9 @@ class RayAccess(Record):
 
 
 class Scale(Record):
-    """It outlasts the supervisor, until one starts with a number of its own."""
+    """It outlasts the daemon, until one starts with a number of its own."""
 
-    kind: Kind
+    kind: MachineKind
     actors: int
 
 
@@ -72,7 +72,7 @@ class Unfinished(Record):
     """A run that neither reached its length nor was brought down."""
 
     run: Path
-    order: HeadOrder
+    request: HeadRequest
 
 
 class Outcome(Record):
@@ -81,7 +81,7 @@ class Outcome(Record):
 
 
 class Identity(Record):
-    kind: Kind
+    kind: MachineKind
     pid: int
     start_seconds: float
     """Since the machine booted, which setting the clock does not change."""
@@ -92,28 +92,27 @@ def _start_seconds(process: psutil.Process) -> float:
 
 
 def _write_privately(path: Path, text: str) -> None:
-    """Only this user can read it, and a reader never finds a part of it."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
-    draft.touch(mode=0o600)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    """The daemon and a command may both be writing it."""
+    with atomic_file(path, sync=False, tag=f".{os.getpid()}") as file:
+        Path(file.name).chmod(0o600)
+        file.write(text.encode())
 
 
-class Running(NamedTuple):
+class RunningDaemon(NamedTuple):
     pid: int
-    kind: Kind
+    kind: MachineKind
     folder: Path
 
 
-def running_supervisors() -> Iterator[Running]:
-    """This user's, known by the command line that `State.supervisor_command` gave them."""
+def running_daemons() -> Iterator[RunningDaemon]:
+    """This user's, known by the command line that `State.daemon_command` gave them."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.uids().real != os.getuid():
                 continue
             match process.cmdline()[1:6]:
-                case [*start, "head" | "worker" as kind, folder] if start == _SUPERVISOR_ARGUMENTS:
-                    yield Running(process.pid, kind, Path(folder))
+                case [*start, "head" | "worker" as kind, folder] if start == _DAEMON_ARGUMENTS:
+                    yield RunningDaemon(process.pid, kind, Path(folder))
 
 
 class State:
@@ -155,7 +154,7 @@ class State:
         with contextlib.suppress(OSError):
             self.write(status)
 
-    def read(self, kind: type[Kept]) -> Kept | None:
+    def read(self, kind: type[Stored]) -> Stored | None:
         """None too if it cannot be read, or if a power cut has emptied it."""
         with contextlib.suppress(OSError, ValidationError):
             return kind.model_validate_json(self._path(kind).read_bytes())
@@ -174,20 +173,12 @@ class State:
             _write_privately(path, new_secret())
         return path.read_text(encoding="utf-8")
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Held while a supervisor is started or stopped."""
-        lock = FileLock(self.folder / "lock")
-        try:
-            lock.acquire(_LOCK_SECONDS)
-        except Timeout:
-            raise UserError("Another command is stopping the cluster. Wait for it.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        """Held while a daemon is started or stopped."""
+        refusal = "Another command is stopping the cluster. Wait for it."
+        return file_lock(self.folder / "lock", _LOCK_SECONDS, refusal)
 
-    def kept_actors(self, kind: Kind, asked: int | None) -> int | None:
+    def kept_actors(self, kind: MachineKind, asked: int | None) -> int | None:
         """The number from an earlier `scale`. A start that asks for its own number drops that."""
         if (scale := self.read(Scale)) and scale.kind == kind and not asked:
             say(f"`hotlap cluster scale {scale.actors}` still applies. --actors replaces it.")
@@ -195,27 +186,29 @@ class State:
         self.remove(Scale)
         return None
 
-    def supervisor_command(self, kind: Kind) -> list[str]:
-        return [sys.executable, *_SUPERVISOR_ARGUMENTS, kind, str(self.folder)]
+    def daemon_command(self, kind: MachineKind) -> list[str]:
+        return [sys.executable, *_DAEMON_ARGUMENTS, kind, str(self.folder)]
 
-    def adopt(self, kind: Kind, pid: int) -> None:
+    def record_daemon(self, kind: MachineKind, pid: int) -> None:
         self.write(Identity(kind=kind, pid=pid, start_seconds=_start_seconds(psutil.Process(pid))))
 
-    def supervisor(self) -> psutil.Process | None:
+    def daemon(self) -> psutil.Process | None:
         """If its record is gone, it is found among the processes, and given time to restore it."""
-        if process := self._adopted():
+        if process := self._recorded_daemon():
             return process
-        for found in running_supervisors():
+        for found in running_daemons():
             if found.folder == self.folder:
                 deadline = time.monotonic() + _RESTORE_SECONDS
-                while not self._adopted() and time.monotonic() < deadline:
+                while not self._recorded_daemon() and time.monotonic() < deadline:
                     time.sleep(0.05)
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    self.adopt(found.kind, found.pid)  # one that hangs must still be stopped
+                    self.record_daemon(
+                        found.kind, found.pid
+                    )  # one that hangs must still be stopped
                 break
-        return self._adopted()
+        return self._recorded_daemon()
 
-    def _adopted(self) -> psutil.Process | None:
+    def _recorded_daemon(self) -> psutil.Process | None:
         """The process that was adopted, if it lives. Never another that has been given its id."""
         if identity := self.read(Identity):
             with contextlib.suppress(psutil.Error):
@@ -226,7 +219,7 @@ class State:
         return None
 
     @property
-    def kind(self) -> Kind | None:
-        """None unless a supervisor lives."""
-        identity = self.supervisor() and self.read(Identity)
+    def kind(self) -> MachineKind | None:
+        """None unless a daemon lives."""
+        identity = self.daemon() and self.read(Identity)
         return identity.kind if identity else None

@@ -1,9 +1,10 @@
-"""A worker machine's supervisor: joins the head, runs a Ray node, and relays the weights to it.
+"""A worker machine's daemon: joins the head, runs a Ray node, and relays the weights to it.
 
 Whatever goes wrong after the first join, it drops everything and joins again.
 """
 
 import contextlib
+import json
 import math
 import re
 import socket
@@ -11,41 +12,42 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from actors.games.opening import describe_emulator, open_environment
-from hotlap import machine
-from hotlap.checks import check_before_training
+from actors.games.registry import kind_of
 from hotlap.cluster import shared_game
 from hotlap.cluster.addresses import free_port, read_code
-from hotlap.cluster.joining import check_ports, greet
+from hotlap.cluster.join_client import check_ports, greet
 from hotlap.cluster.protocol import (
-    ABSENCE_SECONDS,
-    PRESENCE_SECONDS,
-    Presence,
+    HEAD_SILENCE_SECONDS,
+    WORKER_HEARTBEAT_SECONDS,
+    HeadStatus,
+    JoinAccepted,
     Refusal,
-    Report,
-    Welcome,
+    WorkerHeartbeat,
 )
-from hotlap.cluster.state import Scale, State, WorkerOrder
+from hotlap.cluster.state import Scale, State, WorkerRequest
 from hotlap.cluster.status import ClusterStatus
-from hotlap.launch.child import Child, write_plan
+from hotlap.launch.python_child import PythonChild, write_plan
 from hotlap.launch.ray_environment import (
     DEEPEST_SOCKET_BYTES,
     NODE_LABEL,
     OBJECT_STORE_BYTES,
+    TRIAL_SLOT,
     private_ray_environment,
 )
-from hotlap.progress import say
-from hotlap.stop_requests import stop_requests
-from hotlap_core.broadcast import Relay
-from hotlap_core.crash_loop import PROGRESS_STEPS, CrashLoop
+from hotlap.run import machine
+from hotlap.terminal.output import say
+from hotlap.terminal.stop_requests import stop_requests
+from hotlap_core.config.settings import MOST_ACTORS
 from hotlap_core.errors import RunError, UserError
-from hotlap_core.keys import new_secret
-from hotlap_core.links import Endpoint, Endpoints, Link, wait_for_any
-from hotlap_core.role import Plan
-from hotlap_core.scratch import scratch_folder
+from hotlap_core.processes.crash_loop import PROGRESS_STEPS, CrashLoop
+from hotlap_core.storage.scratch import scratch_folder
+from hotlap_core.transport.broadcast import Relay
+from hotlap_core.transport.connections import Connection, Endpoint, Endpoints, wait_for_any
+from hotlap_core.transport.curve_keys import new_secret
+from hotlap_core.transport.role import Plan
 
 _RETRY_SECONDS = 2.0
-_FAREWELL_SECONDS = 2.0
+_LEAVING_SECONDS = 2.0
 _ASIDE_SECONDS = 60.0
 _POLL_SECONDS = 0.05
 _NICENESS = 15
@@ -56,19 +58,16 @@ def _host_name() -> str:
     return re.sub(r"[^\w-]|^-", "", socket.gethostname().partition(".")[0])[:40] or "worker"
 
 
-def _plan(welcome: Welcome, order: WorkerOrder, scratch: Path) -> Plan:
+def _plan(accepted: JoinAccepted, request: WorkerRequest, scratch: Path) -> Plan:
     """Raises UserError if this machine cannot play the head's game."""
-    settings = shared_game.unpack(
-        welcome.settings, welcome.game, welcome.states, scratch, order.flags
-    )
-    with contextlib.closing(open_environment(settings)) as environment:
-        check_before_training(environment)
+    settings = shared_game.unpack(accepted.settings, accepted.game_files, scratch, request.flags)
+    kind_of(settings.game).check_before_training(settings)
     endpoints = Endpoints.under(f"ipc://{scratch}")
-    endpoints.chunks = Endpoint(door=welcome.doors["chunks"])
-    endpoints.reports = Endpoint(door=welcome.doors["reports"])
+    endpoints.chunks = Endpoint(tcp=accepted.tcp_addresses["chunks"])
+    endpoints.reports = Endpoint(tcp=accepted.tcp_addresses["reports"])
     return Plan(
         settings=settings,
-        architecture=welcome.architecture,
+        architecture=accepted.architecture,
         endpoints=endpoints,
         checkpoint_folder=scratch,
         actors=settings.actors or machine.actors_alone(settings),
@@ -76,28 +75,34 @@ def _plan(welcome: Welcome, order: WorkerOrder, scratch: Path) -> Plan:
     )
 
 
-def _start_ray(welcome: Welcome, presence: Presence, scratch: Path, log: Path) -> Child:
+def _start_ray(
+    accepted: JoinAccepted, heartbeat: WorkerHeartbeat, scratch: Path, log: Path
+) -> PythonChild:
     options = {
-        "address": f"{welcome.ray_address}:{welcome.ray_port}",
-        "labels": f"{NODE_LABEL}={presence.node}",
+        "address": f"{accepted.ray_address}:{accepted.ray_port}",
+        "labels": f"{NODE_LABEL}={heartbeat.node}",
         "num-cpus": 0,
         "num-gpus": 0,
+        "resources": json.dumps({TRIAL_SLOT: MOST_ACTORS}),
         "object-store-memory": OBJECT_STORE_BYTES,
         "temp-dir": scratch / "ray",
-        "metrics-export-port": presence.metrics_port,
+        "metrics-export-port": heartbeat.metrics_port,
         "dashboard-agent-listen-port": 0,
         "min-worker-port": 0,
         "max-worker-port": 0,
     }
+    # It is given no grace, since an orderly exit would wait for a head that may be out of reach.
     flags = [f"--{name}={value}" for name, value in options.items()]
-    environment = private_ray_environment(scratch, welcome.ray_token)
-    return Child(["hotlap.launch.ray_node", presence.address, *flags], scratch, log, environment)
+    environment = private_ray_environment(scratch, accepted.ray_token)
+    return PythonChild(
+        ["hotlap.launch.ray_node", heartbeat.address, *flags], scratch, log, environment
+    )
 
 
 class Worker:
-    def __init__(self, state: State, order: WorkerOrder, stopped: Callable[[], bool]) -> None:
-        self._state, self._order, self._stopped = state, order, stopped
-        self._gate = read_code(order.code)
+    def __init__(self, state: State, request: WorkerRequest, stopped: Callable[[], bool]) -> None:
+        self._state, self._request, self._stopped = state, request, stopped
+        self._head = read_code(request.code)
         self._machine_id = state.lasting_secret("machine-id")
         self._ray_log = state.folder / "ray.log"
         self._has_played = False
@@ -109,7 +114,7 @@ class Worker:
         while not self._stopped():
             try:
                 with contextlib.ExitStack() as stack:
-                    self._visit(stack)
+                    self._join(stack)
             except (UserError, RunError, OSError) as error:
                 if not self._has_played:
                     raise
@@ -118,14 +123,14 @@ class Worker:
                 self._state.show(ClusterStatus(phase="waiting for the head", notes=[str(error)]))
                 time.sleep(_RETRY_SECONDS)
 
-    def _visit(self, stack: contextlib.ExitStack) -> None:
+    def _join(self, stack: contextlib.ExitStack) -> None:
         """One stay with one head, on one Ray node. Returns only when asked to stop."""
-        welcome, address = greet(self._gate)
+        accepted, address = greet(self._head)
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
-        link = Link(Endpoint(door=self._gate), Report, Refusal)
-        stack.callback(link.close)
-        presence = Presence(
-            incarnation=welcome.incarnation,
+        connection = Connection(Endpoint(tcp=self._head), HeadStatus, Refusal)
+        stack.callback(connection.close)
+        heartbeat = WorkerHeartbeat(
+            incarnation=accepted.incarnation,
             machine_id=self._machine_id,
             host_name=_host_name(),
             address=address,
@@ -137,35 +142,38 @@ class Worker:
             problem, self._node_problem = self._node_problem, None
             if problem:
                 raise problem
-            plan = _plan(welcome, self._order, scratch)
+            plan = _plan(accepted, self._request, scratch)
         except (UserError, RunError) as error:
             if not self._has_played:
                 raise
-            stack.callback(self._say_farewell, link, presence)
-            return self._stand_aside(link, presence, error)
-        check_ports(welcome)
+            stack.callback(self._announce_leaving, connection, heartbeat)
+            return self._stand_aside(connection, heartbeat, error)
+        check_ports(accepted)
         write_plan(scratch, plan)
         relay = Relay(
-            Endpoint(door=welcome.doors["weights"]), plan.endpoints.weights, plan.architecture
+            Endpoint(tcp=accepted.tcp_addresses["weights"]),
+            plan.endpoints.weights,
+            plan.architecture,
         )
         stack.callback(relay.close)
         self._state.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # if it was deleted
         self._ray_log.write_bytes(b"")
-        node = _start_ray(welcome, presence, scratch, self._ray_log)
+        node = _start_ray(accepted, heartbeat, scratch, self._ray_log)
         stack.callback(node.close)
         # The head hears first, or it would take the end of these actors for a fault.
-        stack.callback(self._say_farewell, link, presence)
-        presence.actors = plan.actors
-        say(f"Joining {self._gate.host} with {describe_emulator(plan.settings)}.")
+        stack.callback(self._announce_leaving, connection, heartbeat)
+        heartbeat.actors = plan.actors
+        emulator = kind_of(plan.settings.game).describe_emulator(plan.settings)
+        say(f"Joining {self._head.host} with {emulator}.")
 
         def keep_playing() -> None:
-            if ending := node.ending("Ray node"):
-                raise UserError(ending.cause) if ending.hopeless else self._note_node_ending()
+            if reason := node.exit_reason("Ray node"):
+                raise UserError(reason.cause) if reason.fatal else self._note_node_exit()
             relay.tick(_POLL_SECONDS)
 
-        return self._stay(link, presence, keep_playing)
+        return self._send_heartbeats(connection, heartbeat, keep_playing)
 
-    def _note_node_ending(self) -> RunError:
+    def _note_node_exit(self) -> RunError:
         error = RunError(f"This machine's Ray node has ended. See {self._ray_log}.")
         try:
             self._node_faults.note_fault(error)
@@ -173,36 +181,40 @@ class Worker:
             self._node_problem = problem
         return error
 
-    def _stand_aside(self, link: Link, presence: Presence, problem: Exception) -> None:
+    def _stand_aside(
+        self, connection: Connection, heartbeat: WorkerHeartbeat, problem: Exception
+    ) -> None:
         """The head's user is the one who needs to know. It may pass, so this lasts only a while."""
-        presence.problem, until = str(problem)[:2000], time.monotonic() + _ASIDE_SECONDS
+        heartbeat.problem, until = str(problem)[:2000], time.monotonic() + _ASIDE_SECONDS
 
         def wait() -> None:
             if time.monotonic() > until:
                 raise problem
-            wait_for_any(PRESENCE_SECONDS, link)
+            wait_for_any(WORKER_HEARTBEAT_SECONDS, connection)
 
-        self._stay(link, presence, wait)
+        self._send_heartbeats(connection, heartbeat, wait)
 
-    def _stay(self, link: Link, presence: Presence, work_a_moment: Callable[[], None]) -> None:
+    def _send_heartbeats(
+        self, connection: Connection, heartbeat: WorkerHeartbeat, work_a_moment: Callable[[], None]
+    ) -> None:
         heard_at, sent_at = time.monotonic(), -math.inf
         while not self._stopped():
             work_a_moment()
-            if time.monotonic() - sent_at >= PRESENCE_SECONDS:
+            if time.monotonic() - sent_at >= WORKER_HEARTBEAT_SECONDS:
                 sent_at = time.monotonic()
-                if not presence.problem and (scale := self._state.read(Scale)):
-                    presence.actors = scale.actors
-                link.send(presence)
-            for letter in link.receive():
-                if isinstance(letter.message, Refusal):
-                    raise RunError(letter.message.reason)
-                assert isinstance(letter.message, Report)
+                if not heartbeat.problem and (scale := self._state.read(Scale)):
+                    heartbeat.actors = scale.actors
+                connection.send(heartbeat)
+            for received in connection.receive():
+                if isinstance(received.message, Refusal):
+                    raise RunError(received.message.reason)
+                assert isinstance(received.message, HeadStatus)
                 heard_at = time.monotonic()
-                self._publish(letter.message)
-            if time.monotonic() - heard_at > ABSENCE_SECONDS:
-                raise RunError(f"The head has not answered for {ABSENCE_SECONDS:.0f} s.")
+                self._publish(received.message)
+            if time.monotonic() - heard_at > HEAD_SILENCE_SECONDS:
+                raise RunError(f"The head has not answered for {HEAD_SILENCE_SECONDS:.0f} s.")
 
-    def _publish(self, report: Report) -> None:
+    def _publish(self, report: HeadStatus) -> None:
         status = report.status
         for own in (each for each in status.machines if each.name == report.name):
             self._has_played |= any(actor.steps_played for actor in own.actors)
@@ -214,19 +226,19 @@ class Worker:
         status.notes, status.monitoring_settled = [f"This machine is {report.name}."], True
         self._state.show(status if self._has_played else ClusterStatus(phase="starting"))
 
-    def _say_farewell(self, link: Link, presence: Presence) -> None:
+    def _announce_leaving(self, connection: Connection, heartbeat: WorkerHeartbeat) -> None:
         if self._has_played and not self._stopped():
             return  # it will be back
-        link.send(presence.model_copy(update={"leaving": True}))
-        deadline = time.monotonic() + _FAREWELL_SECONDS
+        connection.send(heartbeat.model_copy(update={"leaving": True}))
+        deadline = time.monotonic() + _LEAVING_SECONDS
         while time.monotonic() < deadline:
-            wait_for_any(_POLL_SECONDS, link)
-            if any(isinstance(letter.message, Refusal) for letter in link.receive()):
+            wait_for_any(_POLL_SECONDS, connection)
+            if any(isinstance(received.message, Refusal) for received in connection.receive()):
                 return
 
 
-def run_worker(state: State, order: WorkerOrder) -> None:
-    if actors := state.kept_actors(order.kind, order.flags.get("actors")):
-        order = order.model_copy(update={"flags": order.flags | {"actors": actors}})
+def run_worker(state: State, request: WorkerRequest) -> None:
+    if actors := state.kept_actors(request.kind, request.flags.get("actors")):
+        request = request.model_copy(update={"flags": request.flags | {"actors": actors}})
     with stop_requests() as stopped:
-        Worker(state, order, stopped).run()
+        Worker(state, request, stopped).run()

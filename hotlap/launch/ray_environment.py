@@ -15,6 +15,8 @@ from hotlap_core.errors import UserError
 OBJECT_STORE_BYTES = 80 * 2**20
 DEEPEST_SOCKET_BYTES = len("/ray/session_2000-01-01_00-00-00_000000_1234567/sockets/plasma_store")
 NODE_LABEL = "hotlap-node"
+TRIAL_SLOT, HEAD_TRIAL_SLOT = "trial", "head-trial"
+"""Ray resources that a comparison reserves. Every node has the first, and the head has both."""
 # Before raising it, here and in pyproject.toml, pass the privacy tests of `make test-long`.
 TESTED_RAY = "2.61"
 REINSTALL_RAY = f"Run: pip install 'ray[default,tune]=={TESTED_RAY}.*'"

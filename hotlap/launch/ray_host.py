@@ -5,25 +5,29 @@ Only ray_launcher.py may start it, because that sets the switches which keep Ray
 
 import functools
 import os
-import shutil
 import sys
-import threading
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError
 
-from hotlap.crew import HEAD
-from hotlap.launch.child import leave_ending, when_parent_is_gone
-from hotlap.launch.ray_environment import NODE_LABEL, OBJECT_STORE_BYTES
+from hotlap.launch.launcher import HEAD, ExitReason
+from hotlap.launch.python_child import reporting_failure
+from hotlap.launch.ray_environment import (
+    HEAD_TRIAL_SLOT,
+    NODE_LABEL,
+    OBJECT_STORE_BYTES,
+    TRIAL_SLOT,
+)
 from hotlap.launch.ray_internals import check_private
-from hotlap.launch.ray_launcher import Ended, Launch, RayHead, Wanted, host_endpoint
+from hotlap.launch.ray_launcher import Launch, RayHead, RayState, Wanted, host_endpoint
 from hotlap.launch.ray_shells import shell_for
-from hotlap.launch.roles import Ending, ending_for
-from hotlap_core.links import Link, wait_for_any
+from hotlap_core.config.settings import MOST_ACTORS
+from hotlap_core.transport.connections import Connection, wait_for_any
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _NODES_SECONDS = 0.2, 1.0
 
 
 class _Running(NamedTuple):
@@ -43,37 +47,41 @@ def _start(launch: Launch) -> _Running:
     return _Running(launch.name, handle, handle.run.remote(launch.name))
 
 
-def _ending(role: _Running) -> Ending:
+def _exit_reason(role: _Running) -> ExitReason:
     try:
-        ending: Ending
-        ending, details = ray.get(role.result)
+        reason: ExitReason
+        reason, details = ray.get(role.result)
     except RayError as error:
         cause = f"The {role.name}'s process died (killed, cut off, or crashed in native code)."
-        ending, details = Ending(cause=cause), error
+        reason, details = ExitReason(cause=cause), error
     print(details, file=sys.stderr)
-    return ending
+    return reason
 
 
-def _keep_running(link: Link, parent_gone: threading.Event) -> None:
+def _keep_running(connection: Connection) -> None:
     running: dict[str, _Running] = {}
-    reported: set[str] = set()
-    launcher = b""
-    while not parent_gone.is_set():
-        wait_for_any(_POLL_SECONDS, link)
-        for letter in list(link.receive())[-1:]:
-            assert isinstance(letter.message, Wanted)
-            launcher, wanted = letter.sender, letter.message.launches
+    exits: dict[str, ExitReason] = {}
+    launcher, due_at = b"", 0.0
+    while True:
+        wait_for_any(_POLL_SECONDS, connection)
+        for received in list(connection.receive())[-1:]:
+            assert isinstance(received.message, Wanted)
+            launcher, wanted = received.sender, received.message.launches
             for key in running.keys() - wanted.keys():
                 ray.kill(running.pop(key).handle)  # a role that Ray has only lost sight of, too
+                exits.pop(key, None)
             running |= {key: _start(each) for key, each in wanted.items() if key not in running}
-            reported &= running.keys()
-        keys = {role.result: key for key, role in running.items() if key not in reported}
-        for key in map(keys.__getitem__, ray.wait(list(keys), timeout=0)[0]):
-            if link.send(Ended(incarnation=0, key=key, ending=_ending(running[key])), launcher):
-                reported.add(key)
+        keys = {role.result: key for key, role in running.items() if key not in exits}
+        done = ray.wait(list(keys), num_returns=len(keys), timeout=0)[0]
+        exits |= {keys[result]: _exit_reason(running[keys[result]]) for result in done}
+        if launcher and (done or time.monotonic() > due_at):
+            # Asked after the exits, so that a lost machine does not look like faults of its actors.
+            nodes = [each["Labels"].get(NODE_LABEL, "") for each in ray.nodes() if each["Alive"]]  # type: ignore[no-untyped-call]
+            connection.send(RayState(incarnation=0, live_nodes=nodes, exits=exits), launcher)
+            due_at = time.monotonic() + _NODES_SECONDS
 
 
-def start_head(head: RayHead, cpus: int = 0, object_store_bytes: int = OBJECT_STORE_BYTES) -> None:
+def start_head(head: RayHead, cpus: int = 0) -> None:
     """Its files go below the working folder."""
     check_private()
     if head.port:
@@ -82,31 +90,21 @@ def start_head(head: RayHead, cpus: int = 0, object_store_bytes: int = OBJECT_ST
         address="local",
         num_cpus=cpus,
         num_gpus=0,
+        resources=dict.fromkeys((TRIAL_SLOT, HEAD_TRIAL_SLOT), MOST_ACTORS),
         labels={NODE_LABEL: HEAD},
         include_dashboard=head.dashboard_port is not None,
         dashboard_host=head.dashboard_address,
         dashboard_port=head.dashboard_port,
-        object_store_memory=object_store_bytes,
+        object_store_memory=OBJECT_STORE_BYTES,
         _node_ip_address=head.address,
         _metrics_export_port=head.metrics_port,
         _temp_dir=str(Path.cwd() / "ray"),
     )
 
 
-def main() -> None:
-    scratch, parent_gone = Path.cwd(), threading.Event()
-    when_parent_is_gone(parent_gone.set)
-    try:
-        link = Link(host_endpoint(scratch), Wanted, listen=True)
-        start_head(RayHead.model_validate_json(sys.argv[1]))
-        _keep_running(link, parent_gone)
-    except Exception as error:
-        leave_ending(ending_for("Ray head", error))
-    finally:
-        ray.shutdown()
-        if parent_gone.is_set():  # a command that was killed cannot do it
-            shutil.rmtree(scratch, ignore_errors=True)
-
-
 if __name__ == "__main__":
-    main()
+    # Ray turns SIGTERM into an exit, and then shuts itself down.
+    with reporting_failure("Ray head"):
+        listener = Connection(host_endpoint(Path.cwd()), Wanted, listen=True)
+        start_head(RayHead.model_validate_json(sys.argv[1]))
+        _keep_running(listener)

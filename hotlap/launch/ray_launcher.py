@@ -5,15 +5,17 @@ from pathlib import Path
 
 from pydantic import Field
 
-from hotlap.launch.child import Child, write_plan
+from hotlap.launch.launcher import ExitReason, Launcher
+from hotlap.launch.python_child import PythonChild, write_plan
 from hotlap.launch.ray_environment import private_ray_environment
-from hotlap.launch.roles import Ending
 from hotlap_core.errors import RunError
-from hotlap_core.keys import new_secret
-from hotlap_core.links import Endpoint, Link
-from hotlap_core.messages import Message
 from hotlap_core.records import Record
-from hotlap_core.role import Plan
+from hotlap_core.transport.connections import Connection, Endpoint
+from hotlap_core.transport.curve_keys import new_secret
+from hotlap_core.transport.messages import Message
+from hotlap_core.transport.role import Plan
+
+_SHUTDOWN_SECONDS = 20.0
 
 
 class RayHead(Record):
@@ -38,29 +40,30 @@ class Wanted(Message):
     launches: dict[str, Launch]
 
 
-class Ended(Message):
-    """Host to launcher."""
+class RayState(Message):
+    """Host to launcher, every second and whenever a role exits."""
 
-    key: str
-    ending: Ending
+    live_nodes: list[str]
+    exits: dict[str, ExitReason]
+    """By key, until the launcher no longer wants them."""
 
 
 def host_endpoint(scratch: Path) -> Endpoint:
     return Endpoint(local=f"ipc://{scratch}/ray-host")
 
 
-class RayLauncher:
+class RayLauncher(Launcher):
     def __init__(self, scratch: Path, log: Path, head: RayHead) -> None:
         self._scratch = scratch
         environment = private_ray_environment(scratch, head.token)
         arguments = ["hotlap.launch.ray_host", head.model_dump_json()]
-        self._host = Child(arguments, scratch, log, environment)
-        self._link = Link(host_endpoint(scratch), Ended)
+        self._host = PythonChild(arguments, scratch, log, environment, _SHUTDOWN_SECONDS)
+        self._connection = Connection(host_endpoint(scratch), RayState)
         self._keys = map(str, itertools.count())
         self._launches: dict[str, Launch] = {}
         self._host_knows = True
 
-    def follow(self, plan: Plan) -> None:
+    def set_plan(self, plan: Plan) -> None:
         write_plan(self._scratch, plan)
 
     def start(self, name: str, node: str) -> None:
@@ -71,22 +74,23 @@ class RayLauncher:
         self._launches = {key: each for key, each in self._launches.items() if each.name != name}
         self._host_knows = False
 
-    def endings(self) -> dict[str, Ending]:
-        if ending := self._host.ending("Ray head"):
-            raise RunError(ending.cause)
-        ended = {}
-        for letter in self._link.receive():
-            assert isinstance(letter.message, Ended)
-            if launch := self._launches.pop(letter.message.key, None):
-                ended[launch.name] = letter.message.ending
-                self._host_knows = False
-        return ended
+    def exits(self) -> dict[str, ExitReason]:
+        if reason := self._host.exit_reason("Ray head"):
+            raise RunError(reason.cause)
+        exits = {}
+        for received in self._connection.receive():
+            assert isinstance(received.message, RayState)
+            self.live_nodes = received.message.live_nodes
+            for key, reason in received.message.exits.items():
+                if launch := self._launches.get(key):
+                    exits[launch.name] = reason
+        return exits
 
     def tick(self) -> bool:
         if not self._host_knows:
-            self._host_knows = self._link.send(Wanted(incarnation=0, launches=self._launches))
+            self._host_knows = self._connection.send(Wanted(incarnation=0, launches=self._launches))
         return False
 
     def close(self) -> None:
         self._host.close()
-        self._link.close()
+        self._connection.close()

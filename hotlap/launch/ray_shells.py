@@ -2,17 +2,18 @@
 
 import traceback
 
-from hotlap.launch.child import read_plan
-from hotlap.launch.roles import Ending, ending_for, serve
+from hotlap.launch.launcher import ExitReason, exit_reason_for
+from hotlap.launch.python_child import read_plan
+from hotlap.launch.roles import serve
 
 
 class _Shell:
-    def run(self, name: str) -> tuple[Ending, str]:
+    def run(self, name: str) -> tuple[ExitReason, str]:
         """Returns only if the role fails, with the traceback."""
         try:
             serve(read_plan(), name)
         except Exception as error:
-            return ending_for(name, error), traceback.format_exc()
+            return exit_reason_for(name, error), traceback.format_exc()
 
 
 class Actor(_Shell):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from hotlap.reports.history import Curve
-from hotlap.reports.showcase import Line
+from hotlap_core.records import RaceMap
 
 COLOURS = (
     "#2563eb", "#ea580c", "#16a34a", "#c026d3", "#0891b2", "#ca8a04",
@@ -69,13 +69,13 @@ def chart(
     return _svg(figure)
 
 
-def crashes(line: Line) -> list[tuple[int, int]]:
+def crashes(line: RaceMap) -> list[tuple[int, int]]:
     """Where each spell of falling power began."""
     falling = np.diff([power for *_, power in line.trail], prepend=line.trail[0][3]) < 0
     return [line.trail[at][:2] for at in np.flatnonzero(falling & ~np.roll(falling, 1))]
 
 
-def track_map(line: Line) -> Markup:
+def track_map(line: RaceMap) -> Markup:
     figure = Figure(figsize=(4, 3.6))
     axes = figure.add_axes((0, 0, 0.83, 1))
     axes.set_axis_off()

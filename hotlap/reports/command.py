@@ -4,21 +4,21 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from hotlap.best_policy import find_policy
-from hotlap.checkpoints import Checkpoints
-from hotlap.reports import showcase
+from hotlap.evaluation import showcase
+from hotlap.evaluation.best_policy import find_policy
 from hotlap.reports.page import MOST_RUNS, render, write_report
-from hotlap.run_folder import (
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.store.run_folder import (
     REPORT_FILE,
     locked,
     missing_parts,
     read_chosen_settings,
     read_settings,
 )
-from hotlap_core.drafts import write_atomically
+from hotlap_core.config.parsing import expanded
+from hotlap_core.config.user_files import writable_path
 from hotlap_core.errors import UserError
-from hotlap_core.spelling import expanded
-from hotlap_core.user_files import writable_path
+from hotlap_core.storage.atomic_write import write_atomically
 
 _OVERLAY_FILE = Path("comparison.html")
 

@@ -1,21 +1,17 @@
 """A run's tables, boiled down to a few hundred points whatever their length."""
 
-import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow
 from numpy.typing import NDArray
-from pyarrow import csv
 
-from hotlap.metrics import ROLES
-from hotlap.table_files import csv_text, read_table_file
-from hotlap.tables import EPISODES, EVALUATIONS, METRICS
-from hotlap_core.errors import UserError
+from hotlap.store.csv_files import Table, read_csv
+from hotlap.store.metrics import ROLES
+from hotlap.store.tables import EPISODES, EVALUATIONS, METRICS
 
 Column = NDArray[Any]
-_OUR_ROW = re.compile(rb"\n[\d.]+,\d+,")
 _MOST_POINTS = 300
 _LEAST_EPISODES_A_POINT = 4
 _METRICS = ("score", "finish_rate", "q_value", "loss", "steps_per_second", "epsilon")
@@ -40,36 +36,6 @@ class History(NamedTuple):
     tracks: dict[str, TrackHistory]
 
 
-def _csv_bytes(path: Path, needed: list[str]) -> bytes:
-    """Its whole rows. A long run's file is only parsed here if it has been saved again."""
-    text = path.read_bytes() if path.exists() else b""
-    lines = text.count(b"\r\n")
-    if text.endswith(b"\r\n") and text[:1].isalpha() and len(_OUR_ROW.findall(text)) == lines - 1:
-        return text
-    table = read_table_file(path, needed)
-    return csv_text([table.headings, *table.records()]).encode()
-
-
-def _read(path: Path, *numbers: str, by_track: bool = False) -> dict[str, Column]:
-    """In the order of the first of the numbers. Tracks come as one mask each."""
-    types = dict.fromkeys(numbers, pyarrow.float64())
-    types |= {"track": pyarrow.dictionary(pyarrow.int32(), pyarrow.string())} if by_track else {}
-    if (text := _csv_bytes(path, list(types))).count(b"\n", 0, 2**16) < 2:
-        return {name: np.empty(0) for name in numbers}
-    options = csv.ConvertOptions(column_types=types, include_columns=list(types))
-    try:
-        table = csv.read_csv(pyarrow.BufferReader(text), convert_options=options)
-    except pyarrow.ArrowException as error:
-        raise UserError(f"{path} is not as Hotlap wrote it: {str(error)[:200]}") from None
-    table = table.sort_by(numbers[0])
-    columns = {name: table[name].to_numpy() for name in numbers}
-    if by_track:
-        tracks = table["track"].combine_chunks()
-        codes = tracks.indices.to_numpy()
-        columns |= {f"/{name}": codes == code for code, name in enumerate(tracks.dictionary)}
-    return columns
-
-
 def thinned(steps: Column, values: Column, least_rows: int = 1) -> Curve:
     """Means over runs of rows. Rows without a value are left out."""
     known = ~np.isnan(values)
@@ -79,32 +45,32 @@ def thinned(steps: Column, values: Column, least_rows: int = 1) -> Curve:
     return Curve(*(np.add.reduceat(each, edges[:-1]) / np.diff(edges) for each in (steps, values)))
 
 
-def _track_curve(table: dict[str, Column], track: str, column: str, least_rows: int = 1) -> Curve:
-    here = table.get(f"/{track}", slice(0))
-    return thinned(table["env_steps"][here], table[column][here], least_rows)
+def _track_curves(table: Table, column: str, least_rows: int = 1) -> defaultdict[str, Curve]:
+    curves = defaultdict[str, Curve](lambda: Curve(np.empty(0), np.empty(0)))
+    if {"track", column} <= set(table.headings):
+        tracks = table.texts("track").combine_chunks().dictionary_encode()
+        steps, values = table.numbers("env_steps"), table.numbers(column)
+        for code, name in enumerate(tracks.dictionary.to_pylist()):
+            here = np.asarray(tracks.indices) == code
+            curves[name] = thinned(steps[here], values[here], least_rows)
+    return curves
 
 
-def read_history(run: Path, racing: bool) -> History:
-    metrics = _read(
-        run / METRICS, "seconds", "env_steps", *_METRICS, *(f"{role}_busy" for role in ROLES)
-    )
-    curves = {name: thinned(metrics["env_steps"], metrics[name]) for name in _METRICS}
-    busy = {role: thinned(metrics["env_steps"], metrics[f"{role}_busy"]).values for role in ROLES}
-    shares = {
-        role: float(each[len(each) // 2 :].mean()) for role, each in busy.items() if len(each)
-    }
-    if not racing:
-        return History(curves, shares, {})
+def read_history(run: Path) -> History:
+    busy_columns = {role: f"{role}_busy" for role in ROLES}
+    columns = [*_METRICS, *busy_columns.values()]
+    metrics = read_csv(run / METRICS, ["seconds", "env_steps", *columns]).own_rows()
+    steps = metrics.numbers("env_steps")
+    curves = {name: thinned(steps, metrics.numbers(name)) for name in columns}
+    busy = {role: curves[name].values for role, name in busy_columns.items()}
+    shares = {role: each[len(each) // 2 :].mean() for role, each in busy.items() if len(each)}
     training, evaluation = (
-        _read(run / name, "env_steps", "finished", "race_frames", by_track=True)
-        for name in (EPISODES, EVALUATIONS)
+        read_csv(run / name, ["env_steps"]).own_rows() for name in (EPISODES, EVALUATIONS)
     )
-    tracks = {
-        track: TrackHistory(
-            _track_curve(training, track, "finished", _LEAST_EPISODES_A_POINT),
-            _track_curve(training, track, "race_frames"),
-            _track_curve(evaluation, track, "race_frames"),
-        )
-        for track in (key[1:] for key in training | evaluation if key.startswith("/"))
-    }
-    return History(curves, shares, tracks)
+    by_track = (
+        _track_curves(training, "finished", _LEAST_EPISODES_A_POINT),
+        _track_curves(training, "race_frames"),
+        _track_curves(evaluation, "race_frames"),
+    )
+    names = [*by_track[0], *by_track[-1]]
+    return History(curves, shares, {n: TrackHistory(*(c[n] for c in by_track)) for n in names})

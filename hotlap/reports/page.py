@@ -12,24 +12,24 @@ from typing import Any, NamedTuple
 import jinja2
 from filelock import FileLock
 
-from actors.games.opening import game_for, is_racing
+from actors.games.registry import kind_of
 from actors.greedy import races_in
+from hotlap.evaluation.showcase import Showcase, best_episodes, read_showcase, video_path
 from hotlap.reports import charts
 from hotlap.reports.charts import Series
 from hotlap.reports.history import History, read_history
-from hotlap.reports.showcase import Showcase, best_episodes, read_showcase, video_path
-from hotlap.run_folder import (
+from hotlap.store.run_folder import (
     REPORT_FILE,
     Summary,
     read_chosen_settings,
     read_settings,
     read_summary,
 )
-from hotlap.setting_changes import read_changes
-from hotlap_core.drafts import write_atomically
+from hotlap.store.setting_changes import read_changes
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
 from hotlap_core.records import Episode
-from hotlap_core.settings import Settings
+from hotlap_core.storage.atomic_write import write_atomically
 
 MOST_RUNS = len(charts.COLOURS)
 _MOST_VIDEO_BYTES = 64 * 2**20
@@ -64,11 +64,9 @@ class Run(NamedTuple):
 
 def _read_run(folder: Path, name: str, colour: str) -> Run:
     settings, showcase, references = read_chosen_settings(folder), read_showcase(folder), {}
-    if racing := is_racing(settings.game):
-        with contextlib.suppress(UserError):  # the run may have come without its game file
-            tracks = game_for(read_settings(folder)).tracks
-            references = {name: track.reference_frames for name, track in tracks.items()}
-    episodes, history = best_episodes(folder, showcase), read_history(folder, racing)
+    with contextlib.suppress(UserError):  # the run may have come without its game file
+        references = kind_of(settings.game).tracks(read_settings(folder))
+    episodes, history = best_episodes(folder, showcase), read_history(folder)
     summary = read_summary(folder)
     return Run(name, colour, settings, summary, history, showcase, episodes, references, folder)
 

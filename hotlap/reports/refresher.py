@@ -6,10 +6,10 @@ import time
 import traceback
 from pathlib import Path
 
-from hotlap.checkpoints import Checkpoints
-from hotlap.launch.child import Child, when_parent_is_gone
-from hotlap.policies import weights_file
-from hotlap.run_folder import LOG_FILE, REPORT_FILE, Summary, read_settings
+from hotlap.launch.python_child import PythonChild
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.store.policies import weights_file
+from hotlap.store.run_folder import LOG_FILE, REPORT_FILE, Summary, read_settings
 
 _NICENESS = 10
 # A run of days gains nothing from a page a minute, and its video makes each one megabytes.
@@ -19,12 +19,12 @@ _SHARE_OF_AGE, _LONGEST_PAUSE_SECONDS = 0.1, 600.0
 class Refresher:
     def __init__(self, run: Path, scratch: Path) -> None:
         self._run, self._scratch = run.absolute(), scratch
-        self._child: Child | None = None
+        self._child: PythonChild | None = None
         self._due_at = 0.0
 
     def offer(self, summary: Summary) -> None:
         """Call it after a checkpoint. The caller writes the last report itself."""
-        busy = self._child is not None and not self._child.ending("report")
+        busy = self._child is not None and self._child.exit_status() is None
         if busy or summary.complete or time.monotonic() < self._due_at:
             return
         self.close()
@@ -32,16 +32,16 @@ class Refresher:
             _LONGEST_PAUSE_SECONDS, max(30.0, _SHARE_OF_AGE * summary.seconds)
         )
         arguments = [__name__, str(self._run)]
-        self._child = Child(arguments, self._scratch, self._run / LOG_FILE, os.environ)
+        self._child = PythonChild(arguments, self._scratch, self._run / LOG_FILE)
 
     def close(self) -> None:
         if self._child:
-            self._child.close(grace_seconds=0)
+            self._child.close()
             self._child = None
 
 
 def _refresh(run: Path) -> None:
-    from hotlap.reports import showcase
+    from hotlap.evaluation import showcase
     from hotlap.reports.page import write_report
 
     best, shown = Checkpoints(run).best, showcase.read_showcase(run)
@@ -56,7 +56,6 @@ def _refresh(run: Path) -> None:
 
 
 if __name__ == "__main__":
-    when_parent_is_gone(lambda: os._exit(0))
     os.nice(_NICENESS)
     try:
         _refresh(Path(sys.argv[1]))

@@ -4,18 +4,17 @@ import collections
 from pathlib import Path
 from statistics import fmean
 
-from actors.games.gymnasium_game import BANANA
-from actors.games.opening import facts_of, game_source
-from actors.greedy import REPORTING
-from hotlap.choosing import chosen_layer, refuse_mixed_recipes
+from actors.games.gymnasium.environment import BANANA
+from actors.games.registry import facts_of, game_source
+from actors.greedy import REPORT_SEEDS
 from hotlap.cluster.commands import read_status
 from hotlap.cluster.state import RayAccess, State
-from hotlap.crew import HEAD
-from hotlap.evaluation import check_episode_count
-from hotlap.progress import say
-from hotlap.studies import hosting
-from hotlap.studies.findings import publish
-from hotlap.studies.results import WINDOW_EPISODES, Result, read_scores, result_of
+from hotlap.evaluation.episodes import check_episode_count
+from hotlap.launch.launcher import HEAD
+from hotlap.run.resolve_settings import chosen_settings, refuse_mixed_recipes
+from hotlap.studies import study_setup
+from hotlap.studies.compare_results import publish
+from hotlap.studies.trial_results import WINDOW_EPISODES, Result, read_scores, result_of
 from hotlap.studies.trials import (
     Trial,
     drop_unsaved_rows,
@@ -24,16 +23,17 @@ from hotlap.studies.trials import (
     usual_episodes,
 )
 from hotlap.studies.variants import FOUR_WAY, parse_variants
+from hotlap.terminal.output import say
+from hotlap_core.config.parsing import expanded
+from hotlap_core.config.recipes import Overrides, overlay
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError, UserError
-from hotlap_core.recipes import Layer, overlay
 from hotlap_core.records import Record
-from hotlap_core.settings import Settings
-from hotlap_core.spelling import expanded
 
 FAILURE_FILE = "failure.txt"
 
 
-class CompareOrder(Record):
+class ComparePlan(Record):
     trials: list[Trial]
     slots: dict[str, int]
     """Trials at once, by the label of the Ray node."""
@@ -41,23 +41,25 @@ class CompareOrder(Record):
     """The address of a running head. Without one, a private Ray is started."""
 
 
-def variant_settings(flags: Layer, config: Path | None, variants: str) -> dict[str, Settings]:
+def variant_settings(flags: Overrides, config: Path | None, variants: str) -> dict[str, Settings]:
     """Flags hold for every variant, over its own settings, which are over the config file's."""
-    game = game_source(chosen_layer(flags, config).get("game", Settings().game))
-    stored, flags = chosen_layer({}, config), chosen_layer(flags, None)
+    game = game_source(chosen_settings(flags, config).get("game", Settings().game))
+    stored, flags = chosen_settings({}, config), chosen_settings(flags, None)
     recipe = {"recipe": flags.pop("recipe")} if "recipe" in flags else {}
     study = {"recipe": "original"} if game == BANANA else {}
     # Not a variant's own length, which would make the order of the list matter.
     steps = trial_settings(overlay(study, stored, recipe, flags)).steps
     every: dict[str, Settings] = {}
-    for name, layer in parse_variants(variants, flags):
-        if game_source(own := layer.pop("game", game)) != game:
+    for name, overrides in parse_variants(variants, flags):
+        if game_source(own := overrides.pop("game", game)) != game:
             raise UserError(
                 f"The variant '{name}' is for the game {own}, and this study is of {game}. "
                 "A study has one game: name it in the command, or take it out of the variant."
             )
-        refuse_mixed_recipes([stored, layer], f"{config} and the variant '{name}'")
-        every[name] = trial_settings(overlay(study, stored, recipe, layer, flags, {"steps": steps}))
+        refuse_mixed_recipes([stored, overrides], f"{config} and the variant '{name}'")
+        every[name] = trial_settings(
+            overlay(study, stored, recipe, overrides, flags, {"steps": steps})
+        )
     return every
 
 
@@ -101,7 +103,7 @@ class _Log:
 
 
 def compare(
-    flags: Layer,
+    flags: Overrides,
     *,
     config: Path | None = None,
     variants: str = ",".join(FOUR_WAY),
@@ -114,26 +116,26 @@ def compare(
     every = variant_settings(flags, config, variants)
     first = next(iter(every.values()))
     game = facts_of(first)
-    hosting.check_trial_count(seeds * len(every), seeds)
+    study_setup.check_trial_count(seeds * len(every), seeds)
     episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
     check_episode_count(episodes)
-    folder = expanded(run) if run else hosting.usual_folder("compare", game.name, every)
+    folder = expanded(run) if run else study_setup.usual_folder("compare", game.name, every)
     # Seed by seed, so that a study that is cut short has as much of each variant.
     trials = {
         (name, seed): Trial(
             folder=folder.absolute() / name / f"seed-{seed}",
             settings=trial_settings(vars(settings) | {"seed": seed}),
             episodes=episodes,
-            series=REPORTING,
+            series=REPORT_SEEDS,
         )
         for seed in range(first.seed, first.seed + seeds)
         for name, settings in every.items()
     }
     for trial in trials.values():
         refuse_other_settings(trial)
-    slots = {HEAD: hosting.trials_at_once(list(every.values()), jobs)}
+    slots = {HEAD: study_setup.trials_at_once(list(every.values()), jobs)}
     access = _join_cluster(slots) if cluster else None
-    with hosting.study_folder(folder, first):
+    with study_setup.study_folder(folder, first):
         log, left = _Log(trials), [each for each in trials.values() if not each.outcome()]
         say(
             f"Comparing {', '.join(every)} on {game.name}, over {seeds} seed{'s' * (seeds > 1)} of "
@@ -143,9 +145,9 @@ def compare(
         for trial in left:
             (trial.folder / FAILURE_FILE).unlink(missing_ok=True)
             drop_unsaved_rows(trial)  # now, or the log would print episodes that are played again
-        order = CompareOrder(trials=left, slots=slots, cluster=access.address if access else None)
+        plan = ComparePlan(trials=left, slots=slots, cluster=access.address if access else None)
         module, token = "hotlap.studies.compare_tasks", access.token if access else None
-        for _ in hosting.hosted(module, order, folder, token) if left else ():
+        for _ in study_setup.run_ray_driver(module, plan, folder, token) if left else ():
             log.catch_up()
         done = [
             (name, trials[name, seed]) for name in every for each, seed in trials if each == name

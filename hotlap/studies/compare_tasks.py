@@ -4,70 +4,62 @@ import os
 import shutil
 import tempfile
 import traceback
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from actors.games.user_folders import FOLDERS_VARIABLE, user_folders
-from hotlap.checkpoints import Checkpoints
 from hotlap.cluster import shared_game
-from hotlap.crew import HEAD
-from hotlap.launch.child import read_plan
-from hotlap.launch.ray_environment import NODE_LABEL
+from hotlap.launch.launcher import HEAD, exit_reason_for
+from hotlap.launch.python_child import read_plan, reporting_failure
+from hotlap.launch.ray_environment import HEAD_TRIAL_SLOT, NODE_LABEL, TRIAL_SLOT
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
-from hotlap.launch.roles import ending_for
-from hotlap.run_folder import begin
-from hotlap.studies.compare import FAILURE_FILE, CompareOrder
-from hotlap.studies.host_process import serve
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.store.run_folder import begin
+from hotlap.studies.compare import FAILURE_FILE, ComparePlan
+from hotlap.studies.study_setup import PLAN_FILE
 from hotlap.studies.trials import Trial, run_trial
-from hotlap_core.drafts import write_atomically
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError
+from hotlap_core.storage.atomic_write import write_atomically
 
 Files = dict[str, bytes]
-_MOST_ATTEMPTS = 3
-_POLL_SECONDS = 1.0
+_RETRIES = 2
+_RESERVE_SECONDS = 120.0
 
 
-def _run_here(trial: Trial, folders: str) -> Files:
-    os.environ[FOLDERS_VARIABLE] = folders
-    run_trial(trial)
-    return {}
-
-
-def _run_afar(trial: Trial, game: str, states: shared_game.States) -> Files:
+def _run_on_worker(trial: Trial, shared: Settings, game: shared_game.GameFiles) -> Files:
     """A worker shares no disk with the head, so it sends the finished folder back."""
     plan = read_plan()
     os.nice(plan.niceness)
     own = plan.settings.model_dump(include={"emulator", "bizhawk", "rom"}, exclude_none=True)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "run")
-        settings = shared_game.unpack(trial.settings, game, states, Path(scratch), own)
-        settings = settings.model_copy(update={"actors": None, "device": "auto"})
+        folder, settings = (
+            Path(scratch, "run"),
+            shared_game.unpack(shared, game, Path(scratch), own),
+        )
+        changes = {"seed": trial.settings.seed, "actors": None, "device": "auto"}
+        settings = settings.model_copy(update=changes)
         run_trial(trial.model_copy(update={"folder": folder, "settings": settings}))
         paths = (path for path in folder.rglob("[!.]*") if path.is_file())
         return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
-def trial_task(how: Any, *arguments: Any) -> Files | str:
-    """A failure is returned as its sentence."""
+def trial_task(trial: Trial, folders: str, packed: Any) -> Files | str | None:
+    """Returns a worker's files, or the cause of a failure on the head."""
+    if str(ray.get_runtime_context().get_node_labels()[NODE_LABEL]) != HEAD:
+        return _run_on_worker(trial, *packed)
+    os.environ[FOLDERS_VARIABLE] = folders
     try:
-        files: Files = how(*arguments)
+        run_trial(trial)
     except Exception as error:
         traceback.print_exc()
-        return ending_for("trial", error).cause
-    return files
-
-
-def _submit(task: Any, trial: Trial, node: str) -> Any:
-    placed = task.options(label_selector={NODE_LABEL: node})
-    if node == HEAD:
-        return placed.remote(_run_here, trial, user_folders())
-    settings, game, states = shared_game.pack(trial.settings)
-    return placed.remote(_run_afar, trial.model_copy(update={"settings": settings}), game, states)
+        return exit_reason_for("trial", error).cause
+    return None
 
 
 def _store(trial: Trial, files: Files) -> None:
@@ -82,61 +74,61 @@ def _store(trial: Trial, files: Files) -> None:
         path.write_bytes(contents)
     begin(trial.folder, trial.settings)  # with this machine's paths
     os.sync()
-    write_atomically(trial.outcome_file, outcome.decode())
+    write_atomically(trial.outcome_file, outcome)
 
 
-def _live_nodes() -> set[str]:
-    return {node["Labels"].get(NODE_LABEL) for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
+def _reserve(slots: dict[str, int]) -> PlacementGroupSchedulingStrategy:
+    """Ray gives each free slot the next trial, and moves a lost machine's trials to the others."""
+    bundles: list[dict[str, float]] = [
+        dict.fromkeys([TRIAL_SLOT, *[HEAD_TRIAL_SLOT] * (node == HEAD)], count)
+        for node, count in slots.items()
+    ]
+    labels = [{NODE_LABEL: node} for node in slots]
+    group = ray.util.placement_group(bundles, bundle_label_selector=labels)
+    if not group.wait(_RESERVE_SECONDS):
+        raise RunError("A machine left the cluster while the study was starting.")
+    return PlacementGroupSchedulingStrategy(group)
 
 
-def _carry_out(order: CompareOrder) -> None:
-    if order.cluster:
-        ray.init(address=order.cluster, _node_ip_address=order.cluster.partition(":")[0])
+def _run_study(plan: ComparePlan) -> None:
+    if plan.cluster:
+        ray.init(address=plan.cluster, _node_ip_address=plan.cluster.partition(":")[0])
     else:
         start_head(RayHead())
-    # A process for each trial gives its memory back. Retries are placed below, on a live node.
-    task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(trial_task)
-    waiting, slots = list(order.trials), Counter(order.slots)
-    # Only the head can read the checkpoint of a trial that has begun, or its first weights.
-    for_head = {t.folder for t in waiting if t.settings.weights or Checkpoints(t.folder).newest}
-    running: dict[Any, tuple[Trial, str]] = {}
-    deaths: Counter[Path] = Counter()
-    while waiting or running:
-        for node in (slots - Counter(node for _, node in running.values())).elements():
-            trial = next((t for t in waiting if node == HEAD or t.folder not in for_head), None)
-            if trial:
-                waiting.remove(trial)
-                running[_submit(task, trial, node)] = trial, node
-        for result in ray.wait(list(running), timeout=_POLL_SECONDS)[0]:
-            trial, node = running.pop(result)
-            try:
-                answer = ray.get(result)
-            except RayError as error:
-                deaths[trial.folder] += 1
-                answer = f"Its process died: {type(error).__name__}"
-                if deaths[trial.folder] < _MOST_ATTEMPTS:
-                    waiting.append(trial)
-                    continue
-            if isinstance(answer, dict):
-                if answer:
-                    _store(trial, answer)
-            elif node == HEAD:
-                trial.folder.mkdir(parents=True, exist_ok=True)
-                write_atomically(trial.folder / FAILURE_FILE, answer)
-            else:  # the fault may be that machine's, so the head has the last word
-                print(f"{trial.folder} failed on a worker. {answer}", flush=True)
-                for_head.add(trial.folder)
-                waiting.append(trial)
-        for node in slots.keys() - _live_nodes():
-            del slots[node]
-        for result, (trial, node) in list(running.items()):
-            if node not in slots:  # Ray would wait for that node for ever
-                ray.cancel(result, force=True)
-                del running[result]
-                waiting.append(trial)
-        if HEAD not in slots:
-            raise RunError("Ray's head has ended.")
+    # A process for each trial gives its memory back.
+    task: Any = ray.remote(num_cpus=0, max_calls=1, max_retries=_RETRIES)(trial_task)
+    slots, running = _reserve(plan.slots), dict[Any, tuple[Trial, bool]]()
+    variants = {trial.folder.parent: trial.settings for trial in plan.trials if plan.cluster}
+    packed = {folder: ray.put(shared_game.pack(each)) for folder, each in variants.items()}
+
+    def submit(trial: Trial, head_only: bool) -> None:
+        resources = dict.fromkeys([TRIAL_SLOT, *[HEAD_TRIAL_SLOT] * head_only], 1)
+        placed = task.options(resources=resources, scheduling_strategy=slots)
+        result = placed.remote(trial, user_folders(), packed.get(trial.folder.parent))
+        running[result] = trial, head_only
+
+    for trial in plan.trials:
+        # Only the head can read the checkpoint of a trial that has begun, or its first weights.
+        begun = Checkpoints(trial.folder).newest
+        submit(trial, head_only=bool(not plan.cluster or trial.settings.weights or begun))
+    while running:
+        [result], _ = ray.wait(list(running))
+        trial, head_only = running.pop(result)
+        try:
+            answer = ray.get(result)
+        except RayError as error:
+            print(f"{trial.folder} failed. {error}", flush=True)
+            if not head_only:  # the fault may be a worker's own
+                submit(trial, head_only=True)
+                continue
+            answer = f"Its process died: {type(error).__name__}"
+        if isinstance(answer, str):
+            trial.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(trial.folder / FAILURE_FILE, answer)
+        elif answer:
+            _store(trial, answer)
 
 
 if __name__ == "__main__":
-    serve(CompareOrder, _carry_out)
+    with reporting_failure("study"):
+        _run_study(ComparePlan.model_validate_json(Path(PLAN_FILE).read_bytes()))

@@ -1,15 +1,15 @@
 """Bootstrap intervals of a mean over seeds, and what they do and do not show."""
 
 import itertools
-import math
+import warnings
 from collections.abc import Mapping, Sequence
+from statistics import stdev
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 LEAST_SEEDS = 3
-_RESAMPLES = 10_000
 
 
 class Interval(NamedTuple):
@@ -17,23 +17,27 @@ class Interval(NamedTuple):
     low: float
     high: float
     seeds: int
-    variance: float
-    """Of the mean."""
+    deviation: float
 
 
 def bootstrap(values: ArrayLike) -> NDArray[Any]:
     """The mean over the first axis, and the two ends of its 95% percentile interval."""
+    from scipy import stats  # it is slow to load
+
     values = np.asarray(values, float)
-    count = len(values)
-    picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    return np.array([values.mean(axis=0), *np.percentile(picks @ values / count, [2.5, 97.5], 0)])
+    mean = values.mean(axis=0)
+    if len(values) == 1:
+        return np.array([mean] * 3)
+    # A curve has no value until its first episode has ended.
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        found = stats.bootstrap([values], np.mean, method="percentile", batch=1000, rng=0)
+    return np.array([mean, *found.confidence_interval])
 
 
 def interval(values: Sequence[float]) -> Interval:
     # Rounded, or equal values could give ends that differ in their last bits.
     mean, low, high = bootstrap(values).round(9).tolist()
-    variance = float(np.var(values, ddof=1)) / len(values) if len(values) > 1 else math.inf
-    return Interval(mean, low, high, len(values), variance)
+    return Interval(mean, low, high, len(values), stdev(values) if len(values) > 1 else 0.0)
 
 
 def _beyond_chance(a: Interval, b: Interval, pairs: int) -> bool:
@@ -42,11 +46,10 @@ def _beyond_chance(a: Interval, b: Interval, pairs: int) -> bool:
     A few seeds give bootstrap intervals so narrow that, among four equal variants, some pair
     would fail to overlap in one study of three.
     """
-    if not (variance := a.variance + b.variance):
-        return True
-    freedom = variance**2 / sum(each.variance**2 / (each.seeds - 1) for each in (a, b))
-    by_chance = abs(np.random.default_rng(0).standard_t(freedom, 10 * _RESAMPLES))
-    return bool((by_chance >= abs(a.mean - b.mean) / variance**0.5).mean() < 0.05 / pairs)
+    from scipy import stats
+
+    samples = a.mean, a.deviation, a.seeds, b.mean, b.deviation, b.seeds
+    return bool(stats.ttest_ind_from_stats(*samples, equal_var=False).pvalue < 0.05 / pairs)
 
 
 def verdict(intervals: Mapping[str, Interval], higher_is_better: bool) -> str:

@@ -8,28 +8,28 @@ from typing import Any
 
 import tomli_w
 
-from actors.games.opening import facts_of
+from actors.games.registry import facts_of
 from actors.greedy import races_in, rank
-from hotlap.choosing import chosen_layer
-from hotlap.evaluation import check_episode_count
-from hotlap.progress import say
-from hotlap.studies import hosting
-from hotlap.studies.results import race_measures
+from hotlap.evaluation.episodes import check_episode_count
+from hotlap.run.resolve_settings import chosen_settings
+from hotlap.store.csv_files import write_csv
+from hotlap.studies import study_setup
+from hotlap.studies.trial_results import race_measures
 from hotlap.studies.trials import trial_settings, usual_episodes
 from hotlap.studies.variants import Dimension, parse_dimensions
-from hotlap.tables import markdown_table, write_table
-from hotlap_core.drafts import write_atomically
+from hotlap.terminal.output import markdown_table, say
+from hotlap_core.config.parsing import expanded
+from hotlap_core.config.recipes import Overrides
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError, UserError
-from hotlap_core.recipes import Layer
 from hotlap_core.records import AnyEpisode, Record
-from hotlap_core.settings import Settings
-from hotlap_core.spelling import expanded
+from hotlap_core.storage.atomic_write import write_atomically
 
 _USUAL_SAMPLES = 10
 _SHOWN_CANDIDATES = 20
 
 
-class SweepOrder(Record):
+class SweepPlan(Record):
     folder: Path
     reports: Path = Path("candidates")
     """Where each candidate's newest standing goes, below the host's working folder."""
@@ -64,8 +64,8 @@ class Candidate(Record):
         }
 
 
-def _as_json(layer: Layer) -> Layer:
-    return Settings(**layer).model_dump(mode="json", include=set(layer), exclude_none=True)
+def _as_json(overrides: Overrides) -> Overrides:
+    return Settings(**overrides).model_dump(mode="json", include=set(overrides), exclude_none=True)
 
 
 def _text(value: Any) -> str:
@@ -82,19 +82,19 @@ def _announce(candidate: Candidate, racing: bool) -> None:
 def _publish(candidates: list[Candidate], racing: bool, folder: Path) -> None:
     headings = [*candidates[0].values, "steps", *candidates[0].measures(racing)]
     rows = [[*c.values.values(), c.steps, *c.measures(racing).values()] for c in candidates]
-    write_table(folder / "results.csv", headings, rows)
+    write_csv(folder / "results.csv", headings, rows)
     say("\n" + markdown_table(headings, [list(map(_text, r)) for r in rows[:_SHOWN_CANDIDATES]]))
 
 
-def _corners(chosen: Layer, dimensions: dict[str, Dimension]) -> list[Settings]:
+def _corners(chosen: Overrides, dimensions: dict[str, Dimension]) -> list[Settings]:
     """Each value on its own. A combination that contradicts itself only fails its candidate."""
     first = {name: each.values[0] for name, each in dimensions.items()}
-    layers = (first | {name: value} for name, each in dimensions.items() for value in each.values)
-    return [trial_settings(chosen | layer) for layer in layers]
+    sources = (first | {name: value} for name, each in dimensions.items() for value in each.values)
+    return [trial_settings(chosen | overrides) for overrides in sources]
 
 
 def sweep(
-    flags: Layer,
+    flags: Overrides,
     vary: list[str],
     *,
     config: Path | None = None,
@@ -106,7 +106,7 @@ def sweep(
     jobs: int | None = None,
 ) -> Path:
     """Returns the winner's file."""
-    dimensions, chosen = parse_dimensions(vary, flags), chosen_layer(flags, config)
+    dimensions, chosen = parse_dimensions(vary, flags), chosen_settings(flags, config)
     if any(each.is_range for each in dimensions.values()):
         samples = _USUAL_SAMPLES if samples is None else samples
     elif samples is not None:
@@ -114,7 +114,7 @@ def sweep(
     if samples is not None and samples < 1:
         raise UserError("--samples must be at least 1.")
     count = (samples or 1) * math.prod(len(d.values) for d in dimensions.values() if not d.is_range)
-    hosting.check_trial_count(count * seeds, seeds)
+    study_setup.check_trial_count(count * seeds, seeds)
     corners = _corners(chosen, dimensions)
     first, game = corners[0], facts_of(corners[0])
     assert first.steps
@@ -123,8 +123,8 @@ def sweep(
     check_episode_count(episodes)
     early = [first.steps // 4 * share for share in (1, 2)] if early_stopping else []
     warm_at = max(each.warmup_steps for each in corners)
-    folder = expanded(run) if run else hosting.usual_folder("sweep", game.name, (chosen, vary))
-    order = SweepOrder(
+    folder = expanded(run) if run else study_setup.usual_folder("sweep", game.name, (chosen, vary))
+    plan = SweepPlan(
         folder=folder.absolute(),
         chosen=chosen,
         dimensions=dimensions,
@@ -132,24 +132,25 @@ def sweep(
         seeds=list(range(first.seed, first.seed + seeds)),
         stages=[*itertools.dropwhile(lambda steps: steps <= warm_at, early), first.steps],
         episodes=episodes,
-        jobs=hosting.trials_at_once(corners, jobs),
+        jobs=study_setup.trials_at_once(corners, jobs),
     )
-    racing, standings = game.kind == "racing", dict[str, Candidate]()
-    with hosting.study_folder(folder, first):
-        say(f"Trying {count} candidates on {game.name}, {order.jobs} at once, in {folder}")
+    racing, standings = bool(game.training_tracks), dict[str, Candidate]()
+    with study_setup.study_folder(folder, first):
+        say(f"Trying {count} candidates on {game.name}, {plan.jobs} at once, in {folder}")
         seen: set[Path] = set()
-        for scratch in hosting.hosted("hotlap.studies.sweep_tuner", order, folder):
-            for path in sorted(set((scratch / order.reports).glob("*.json")) - seen):
+        for scratch in study_setup.run_ray_driver("hotlap.studies.sweep_tuner", plan, folder):
+            for path in sorted(set((scratch / plan.reports).glob("*.json")) - seen):
                 seen.add(path)
                 candidate = Candidate.model_validate_json(path.read_bytes())
                 standings[repr(candidate.values)] = candidate
                 _announce(candidate, racing)
         candidates = sorted(standings.values(), key=lambda each: each.standing, reverse=True)
         if not candidates or candidates[0].failure:
-            raise RunError(f"No candidate ran to its end. See {folder / hosting.LOG_FILE}.")
+            raise RunError(f"No candidate ran to its end. See {folder / study_setup.LOG_FILE}.")
         _publish(candidates, racing, folder)
         winner = folder / "best.toml"
         kept = {name: value for name, value in chosen.items() if name not in ("seed", "serial")}
         write_atomically(winner, tomli_w.dumps(kept | candidates[0].values))
-    say(f"\nThe winner is {winner}. Picking it flatters it, so confirm it on other seeds.")
+    say(f"\nThe winner is {winner}.")
+    say("Its score is biased upwards by the selection. Confirm it on new seeds.")
     return winner

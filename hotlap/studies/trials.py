@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from actors.games.opening import is_racing
-from hotlap import jobs, run_folder
-from hotlap.checkpoints import Checkpoints
-from hotlap.choosing import choose_settings
-from hotlap.evaluation import play, playing
-from hotlap.policies import load_policy
-from hotlap.tables import Tables
-from hotlap.training import supervise
-from hotlap_core.drafts import write_atomically
+from actors.games.registry import kind_of
+from actors.greedy import playing
+from hotlap.evaluation.episodes import play
+from hotlap.run import prepare
+from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.training import supervise
+from hotlap.store import run_folder
+from hotlap.store.checkpoints import Checkpoints
+from hotlap.store.policies import load_policy
+from hotlap.store.tables import Tables
+from hotlap_core.config.recipes import Overrides
+from hotlap_core.config.settings import LEAST_CAPACITY, Settings
+from hotlap_core.config.user_files import validated
 from hotlap_core.errors import UserError
-from hotlap_core.recipes import Layer
 from hotlap_core.records import AnyEpisode, Record
-from hotlap_core.settings import LEAST_CAPACITY, Settings
-from hotlap_core.user_files import validated
+from hotlap_core.storage.atomic_write import write_atomically
 
 _OF_THE_MACHINE = {"device", "cuda_graph", "bizhawk", "rom"}
 _RACES_PER_TRACK = 5
@@ -54,7 +56,7 @@ def usual_episodes(training_tracks: list[str]) -> int:
     return _RACES_PER_TRACK * len(training_tracks) or _EPISODES
 
 
-def trial_settings(chosen: Layer) -> Settings:
+def trial_settings(chosen: Overrides) -> Settings:
     if chosen.get("minutes"):
         raise UserError("Trials are given equal steps, not minutes. Use --steps.")
     if (chosen.get("actors") or 1) > 1:
@@ -84,7 +86,8 @@ def drop_unsaved_rows(trial: Trial) -> None:
         with run_folder.locked(folder):
             checkpoints = Checkpoints(folder)
             if not run_folder.missing_parts(folder, checkpoints):  # or the trial will be refused
-                Tables(folder, is_racing(trial.settings.game)).cut_back(checkpoints.counters)
+                tables = Tables(folder, kind_of(trial.settings.game).episode_type)
+                tables.cut_back(checkpoints.counters)
 
 
 def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
@@ -97,9 +100,9 @@ def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
         if not run_folder.holds_run(folder):
             run_folder.begin(folder, settings)
         changes = settings.model_dump(include={"steps", *_OF_THE_MACHINE}, exclude_none=True)
-        with jobs.resumed(folder, changes | {"emulator": settings.emulator}) as job:
-            summary = supervise(job, refresh_report=False)
-        with playing(job.fit.settings) as environment:
+        with prepare.resumed_run(folder, changes | {"emulator": settings.emulator}) as prepared:
+            summary = supervise(prepared, refresh_report=False)
+        with playing(prepared.fit.settings) as environment:
             policy = load_policy(folder, "best")
             episodes = list(play(environment, policy, trial.episodes, series=trial.series))
         write_report(folder)

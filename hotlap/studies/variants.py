@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from hotlap.choosing import checked, chosen_layer, refuse_mixed_recipes
-from hotlap.run_folder import folder_stem
+from hotlap.run.resolve_settings import chosen_settings, refuse_mixed_recipes
+from hotlap.store.run_folder import folder_stem
+from hotlap_core.config.parsing import expanded
+from hotlap_core.config.recipes import RECIPES, Overrides, checked_settings, overlay
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError, match_name
-from hotlap_core.recipes import RECIPES, Layer, overlay
 from hotlap_core.records import Record
-from hotlap_core.settings import Settings
-from hotlap_core.spelling import expanded
 
-FOUR_WAY: dict[str, Layer] = {
+FOUR_WAY: dict[str, Overrides] = {
     "plain": {"double": False, "dueling": False},
     "double": {"double": True, "dueling": False},
     "dueling": {"double": False, "dueling": True},
@@ -27,7 +27,7 @@ SHARED = {"game", "seed", "steps", "minutes", "serial", "ray", "actors"}
 
 class Variant(NamedTuple):
     name: str
-    layer: Layer
+    overrides: Overrides
 
 
 def _setting_name(text: str) -> str:
@@ -43,43 +43,43 @@ def _value(name: str, text: str) -> Any:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text.strip()
-    return checked({name: value})[name]
+    return checked_settings({name: value})[name]
 
 
-def refuse_overridden(names: set[str], flags: Layer, where: str) -> None:
+def refuse_overridden(names: set[str], flags: Overrides, where: str) -> None:
     for name in sorted(names & flags.keys()):
         raise UserError(f"--{name.replace('_', '-')} would override {where}. Drop one of them.")
 
 
-def _part(text: str, flags: Layer) -> Variant:
+def _part(text: str, flags: Overrides) -> Variant:
     if text.lower().endswith(".toml"):
-        stored = chosen_layer({}, Path(text))
+        stored = chosen_settings({}, Path(text))
         dropped = SHARED - {"game"}  # which the study must check
         return Variant(Path(text).stem, {k: v for k, v in stored.items() if k not in dropped})
     if "=" in text:
         key, _, value = text.partition("=")
         key = _setting_name(key)
-        name, layer = f"{key}={value.strip()}", {key: _value(key, value)}
+        name, overrides = f"{key}={value.strip()}", {key: _value(key, value)}
     else:
         name = match_name("variant", text, [*FOUR_WAY, *RECIPES])
-        layer = FOUR_WAY.get(name, {"recipe": name})
-    refuse_overridden(layer.keys() - {"recipe"}, flags, f"the variant '{name}'")
-    return Variant(name, layer)
+        overrides = FOUR_WAY.get(name, {"recipe": name})
+    refuse_overridden(overrides.keys() - {"recipe"}, flags, f"the variant '{name}'")
+    return Variant(name, overrides)
 
 
-def parse_variants(text: str, flags: Layer) -> list[Variant]:
+def parse_variants(text: str, flags: Overrides) -> list[Variant]:
     """Commas part the variants, and + joins the parts of one."""
     variants: dict[str, Variant] = {}
     for each in filter(None, map(str.strip, text.split(","))):
         whole_file = expanded(each).is_file()
         parts = [each] if whole_file else re.split(r"(?<![0-9][eE])\+", each)
-        names, layers = zip(*(_part(part.strip(), flags) for part in parts), strict=True)
-        refuse_mixed_recipes(layers, f"the variant '{each}'")
+        names, sources = zip(*(_part(part.strip(), flags) for part in parts), strict=True)
+        refuse_mixed_recipes(sources, f"the variant '{each}'")
         # It names a folder and fills a CSV cell, where it must not begin as a formula does.
         name = folder_stem("+".join(names).lstrip("=+-"))
         if name.casefold() in variants:
             raise UserError(f"Two variants are both called '{name}'. Drop or rename one.")
-        variants[name.casefold()] = Variant(name, overlay(*layers))
+        variants[name.casefold()] = Variant(name, overlay(*sources))
     if not variants:
         raise UserError("--variants names nothing. Give it a list such as plain,double.")
     return list(variants.values())
@@ -99,7 +99,7 @@ def _range_end(name: str, text: str) -> Any:
         raise UserError(f"The range of {name} needs two numbers, as in 0.0001..0.001.") from None
 
 
-def parse_dimensions(texts: list[str], flags: Layer) -> dict[str, Dimension]:
+def parse_dimensions(texts: list[str], flags: Overrides) -> dict[str, Dimension]:
     dimensions: dict[str, Dimension] = {}
     for text in texts:
         key, equals, values = text.partition("=")

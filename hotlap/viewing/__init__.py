@@ -1,1 +1,1 @@
-"""Seeing a game: films, and the browser page of `watch` and `play`."""
+"""The browser page of `hotlap watch` and `hotlap play`."""

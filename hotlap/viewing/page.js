@@ -1,5 +1,5 @@
 "use strict";
-// By place on the keyboard, not by letter. The other side of the talk is in scenes.py.
+// By place on the keyboard, not by letter. protocol.py has the messages.
 const BUTTONS = {
   ArrowLeft: "Left", ArrowRight: "Right", ArrowUp: "Up", ArrowDown: "Down",
   KeyX: "B", KeyZ: "Y", KeyC: "A", KeyV: "X", KeyA: "L", KeyS: "R", Enter: "Start", KeyQ: "Select",
@@ -14,7 +14,7 @@ let drawing = Promise.resolve();
 function send(text) {
   if (socket.readyState === WebSocket.OPEN) socket.send(text);
 }
-const order = (fields) => send(JSON.stringify(fields));
+const sendInput = (fields) => send(JSON.stringify(fields));
 
 function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -37,7 +37,7 @@ function showCaption(caption) {
     $("h1").textContent = caption.title;
     $("#track").append(...caption.tracks.map((name) => new Option(name, name)));
     $("#track").hidden = $("#restart").hidden = !caption.tracks.length;
-    $("#wheel").hidden = !caption.at_the_wheel;
+    $("#wheel").hidden = !caption.human_driving;
   }
   if (caption.track !== shown?.track) $("#track").value = caption.track;
   // Rewriting the text would drop a selection, and the notice can be a command to copy.
@@ -76,30 +76,30 @@ socket.onclose = () => drawing.then(() => {
 });
 
 function restart() {
-  order({ track: $("#track").value });
+  sendInput({ track: $("#track").value });
   document.activeElement.blur();
 }
 
 function togglePause() {
-  order({ paused: !shown?.paused });
+  sendInput({ paused: !shown?.paused });
   document.activeElement.blur();
 }
 
 function letGo() {
   held.clear();
-  if (shown?.at_the_wheel) order({ buttons: [], paused: true });
+  if (shown?.human_driving) sendInput({ buttons: [], paused: true });
 }
 
 function onKey(event) {
   const down = event.type === "keydown";
   if (event.target === $("#name") || (down && (event.ctrlKey || event.metaKey || event.altKey))) return;
-  const button = shown?.at_the_wheel && BUTTONS[event.code];
+  const button = shown?.human_driving && BUTTONS[event.code];
   const command = { Space: togglePause, KeyR: restart }[event.code];
   if (button || command) event.preventDefault();
   if (event.repeat) return;
   if (button) {
     held[down ? "add" : "delete"](button);
-    order(down ? { buttons: [...held], paused: false } : { buttons: [...held] });
+    sendInput(down ? { buttons: [...held], paused: false } : { buttons: [...held] });
   } else if (command && down) {
     command();
   }
@@ -113,6 +113,6 @@ $("#track").onchange = $("#restart").onclick = restart;
 $("#pause").onclick = togglePause;
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  order({ save: $("#name").value });
+  sendInput({ save: $("#name").value });
   document.activeElement.blur();
 };

@@ -1,4 +1,4 @@
-"""Serves a show to one browser page, on loopback.
+"""Serves a session to one browser page, on loopback.
 
 Any site that is open in the browser can send requests to loopback. So the address holds a secret,
 and a connection must come from the page's own origin, under a name that only means this machine.
@@ -18,9 +18,9 @@ from PIL import Image
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from hotlap.progress import say
-from hotlap.stop_requests import stop_requests
-from hotlap.viewing.scenes import Order, Scene, Show
+from hotlap.terminal.output import say
+from hotlap.terminal.stop_requests import stop_requests
+from hotlap.viewing.protocol import PageInput, Scene, Session
 from hotlap_core.errors import UserError
 
 _FILES = {"": "text/html", "page.js": "text/javascript"}
@@ -30,7 +30,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_MOST_ORDER_BYTES = 4096
+_MOST_INPUT_BYTES = 4096
 _SEND_SECONDS = 10.0
 _POLL_SECONDS = 0.05
 # A page that is slow to draw slows the game, so that it never shows the past.
@@ -51,13 +51,13 @@ def _packed(scene: Scene) -> bytes:
     return file.getvalue()
 
 
-class _Stage:
-    def __init__(self, show: Show) -> None:
+class _Server:
+    def __init__(self, session: Session) -> None:
         self.secret = secrets.token_urlsafe(16)
-        self._show = show
+        self._session = session
         self._page: web.WebSocketResponse | None = None
         self._undrawn_scenes = 0
-        self._orders: list[Order] = []
+        self._commands: list[PageInput] = []
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         secret, slash, name = request.path[1:].partition("/")
@@ -75,10 +75,10 @@ class _Stage:
 
     async def _listen(self, request: web.BaseRequest) -> web.WebSocketResponse:
         """The newest page takes over from any other."""
-        page = web.WebSocketResponse(max_msg_size=_MOST_ORDER_BYTES, compress=False, timeout=1)
+        page = web.WebSocketResponse(max_msg_size=_MOST_INPUT_BYTES, compress=False, timeout=1)
         await page.prepare(request)
         earlier, self._page, self._undrawn_scenes = self._page, page, 0
-        self._orders = [Order(buttons=())]
+        self._commands = [PageInput(buttons=())]
         if earlier is not None:
             await earlier.close()
         async for message in page:
@@ -86,9 +86,9 @@ class _Stage:
                 break
             if message.data == "drawn":
                 self._undrawn_scenes = max(0, self._undrawn_scenes - 1)
-            elif len(self._orders) < _MOST_ORDER_BYTES:
+            elif len(self._commands) < _MOST_INPUT_BYTES:
                 with contextlib.suppress(ValidationError):
-                    self._orders.append(Order.model_validate_json(message.data))
+                    self._commands.append(PageInput.model_validate_json(message.data))
         if self._page is page:
             self._page = None
         return page
@@ -98,13 +98,13 @@ class _Stage:
         runner = web.ServerRunner(web.Server(self.answer, access_log=None), shutdown_timeout=0.2)
         await runner.setup()
         await web.SockSite(runner, listener).start()
-        scenes, due_at = self._show.scenes(), time.monotonic()
+        scenes, due_at = self._session.scenes(), time.monotonic()
         with stop_requests() as interrupted:
             say(f"Open http://127.0.0.1:{listener.getsockname()[1]}/{self.secret}/")
             say("Ctrl-C stops it.")
             while not interrupted():
-                while self._orders:
-                    self._show.obey(self._orders.pop(0))
+                while self._commands:
+                    self._session.handle(self._commands.pop(0))
                 seconds = _POLL_SECONDS
                 if self._page is not None and self._undrawn_scenes < _MOST_SCENES_AHEAD:
                     seconds = (scene := next(scenes)).seconds
@@ -119,11 +119,11 @@ class _Stage:
         await runner.cleanup()
 
 
-def serve(show: Show, port: int) -> None:
+def serve(session: Session, port: int) -> None:
     """Until Ctrl-C. Port 0 is any free one."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot listen on port {port}: {error}. Change --port.") from None
     with listener:
-        asyncio.run(_Stage(show).run(listener))
+        asyncio.run(_Server(session).run(listener))

@@ -1,21 +1,21 @@
 import contextlib
 
 from actors.actor import Actor
-from hotlap_core.broadcast import Broadcast
-from hotlap_core.links import Link
-from hotlap_core.messages import Chunk, Grant, Heartbeat, Weights
-from learner.networks import QNetwork
-from tests.support import RACER, make_plan
+from benchmarks.inputs import RACER, make_plan
+from hotlap_core.transport.broadcast import Broadcast
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import Chunk, Grant, Heartbeat, Weights
+from learner.torch_network import QNetwork
 
 
 def test_an_actor_spends_its_credit_however_much_evaluation_the_others_have_earned(tmp_path):
     plan = make_plan(tmp_path)
-    replay = Link(plan.endpoints.chunks, Heartbeat, Chunk, listen=True)
+    replay = Connection(plan.endpoints.chunks, Heartbeat, Chunk, listen=True)
     broadcast = Broadcast(plan.endpoints.weights)
     broadcast.publish(Weights(incarnation=0, version=0, arrays=QNetwork(RACER).arrays()))
     with (
         contextlib.closing(replay),
-        contextlib.closing(broadcast.link),
+        contextlib.closing(broadcast.connection),
         contextlib.closing(Actor(plan, "actor-0")) as actor,
     ):
         actor.tick()
@@ -28,5 +28,5 @@ def test_an_actor_spends_its_credit_however_much_evaluation_the_others_have_earn
             actor.tick()
         for _ in range(200):
             actor.tick()
-        assert max(letter.message.steps_played for letter in replay.receive()) == 400
+        assert max(received.message.steps_played for received in replay.receive()) == 400
         assert actor._evaluator.steps_played > 0

@@ -17,18 +17,28 @@ from actors.emulators import bizhawk as bridge
 from actors.emulators.base import EmulatorLost
 from actors.emulators.bizhawk import BRIDGE, BizHawk, launched
 from actors.emulators.bizhawk_install import Install, find_install
-from actors.emulators.comm_link import CommLink
-from actors.games.opening import open_environment
+from actors.emulators.comm_socket import CommSocket
+from actors.games.registry import open_environment
 from actors.policy import Policy
 from actors.rollout import Rollout
+from benchmarks.host import is_alive, wait_for
+from benchmarks.inputs import RACER, make_plan
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError, UserError
-from hotlap_core.links import Link
-from hotlap_core.messages import FIRST, MIDDLE, TRUNCATED, Grant, Heartbeat, Weights, WeightsWanted
-from hotlap_core.settings import Settings
-from learner.networks import QNetwork
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import (
+    FIRST,
+    MIDDLE,
+    TRUNCATED,
+    Grant,
+    Heartbeat,
+    Weights,
+    WeightsWanted,
+)
+from learner.torch_network import QNetwork
 from tests.emuhawk_host import make_install, write_script
-from tests.hotlap.commands import emuhawks, is_alive, wait_for
-from tests.support import RACER, ROM, make_plan
+from tests.hotlap.commands import emuhawks
+from tests.support import ROM
 
 
 def start(folder):
@@ -82,10 +92,10 @@ def test_not_even_a_frozen_emulator_outlives_kill_9_of_its_parent(bizhawk, tmp_p
 
 
 def test_the_script_leaves_by_itself_when_the_link_goes(bizhawk):
-    with launched(find_install(bizhawk), ROM.read_bytes(), BRIDGE) as (link, *_):
-        link.receive()
+    with launched(find_install(bizhawk), ROM.read_bytes(), BRIDGE) as (connection, *_):
+        connection.receive()
         [emulator] = emuhawks(our_processes())
-        link.close()
+        connection.close()
         wait_for(lambda: not is_alive(emulator), seconds=10)
 
 
@@ -114,13 +124,13 @@ def test_what_is_not_a_message_is_refused(sent):
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
         socket.create_connection(server.getsockname()) as peer,
-        contextlib.closing(CommLink(server.accept()[0])) as link,
+        contextlib.closing(CommSocket(server.accept()[0])) as connection,
     ):
         peer.sendall(b"3 a\0c" + sent)
-        link.allow(5)
-        assert link.receive() == b"a\0c"
+        connection.allow(5)
+        assert connection.receive() == b"a\0c"
         with pytest.raises(EmulatorLost, match="not a message"):
-            link.receive()
+            connection.receive()
 
 
 @pytest.mark.parametrize("version", ["2.10", "2.11.1"])
@@ -169,16 +179,16 @@ def test_a_lost_emulator_truncates_the_episode_and_is_replaced(bizhawk, monkeypa
     settings = Settings(emulator="bizhawk", bizhawk=bizhawk)
     with contextlib.closing(open_environment(settings)) as environment:
         rollout = Rollout(environment, Policy(RACER), [0])
-        rollout.play(3, epsilon=1, stop_at_ending=False)
+        rollout.play(3, epsilon=1, stop_after_episode=False)
         [emulator] = emuhawks(our_processes())
         emulator.send_signal(fault)
         with monkeypatch.context() as patch:
             patch.setattr(bridge, "CALL_SECONDS", 1)
             with pytest.raises(EmulatorLost):
-                rollout.play(3, epsilon=1, stop_at_ending=False)
+                rollout.play(3, epsilon=1, stop_after_episode=False)
         assert not is_alive(emulator)
         rollout.truncate()
-        rollout.play(1, epsilon=1, stop_at_ending=False)
+        rollout.play(1, epsilon=1, stop_after_episode=False)
     chunk = rollout.take_chunk()
     assert chunk["marks"].tolist() == [FIRST, MIDDLE, MIDDLE, TRUNCATED, FIRST, MIDDLE]
     assert [episode.steps for episode in chunk["episodes"]] == [3]
@@ -191,8 +201,8 @@ def test_a_crash_loop_stops_the_actor_with_the_first_error(host_folder, tmp_path
         replay, learner, actor = (
             stack.enter_context(contextlib.closing(each))
             for each in (
-                Link(plan.endpoints.chunks, Heartbeat, listen=True),
-                Link(plan.endpoints.weights, WeightsWanted, listen=True),
+                Connection(plan.endpoints.chunks, Heartbeat, listen=True),
+                Connection(plan.endpoints.weights, WeightsWanted, listen=True),
                 Actor(plan, "actor-0"),
             )
         )

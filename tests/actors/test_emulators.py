@@ -9,11 +9,12 @@ import pytest
 
 from actors.emulators.bizhawk import launched
 from actors.emulators.bizhawk_install import find_install
-from actors.games.menus import run_script
-from actors.games.opening import emulator_opener, game_for, open_environment
+from actors.games.racing.from_settings import emulator_opener, game_for
+from actors.games.racing.menus import run_script
+from actors.games.registry import open_environment
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
-from hotlap_core.settings import Settings
-from tests.support import ROM
+from tests.support import ROM, quick_and_long
 
 GAME = game_for(Settings())
 
@@ -53,9 +54,9 @@ def states(tmp_path_factory, bizhawk, racer):
         comm.socketServerSend("saved")
         comm.socketServerResponse()
     """)
-    with launched(find_install(bizhawk), ROM.read_bytes(), folder / "save.lua") as (link, *_):
-        link.send(str(folder / "bizhawk.State"))
-        assert link.receive() == b"saved"
+    with launched(find_install(bizhawk), ROM.read_bytes(), folder / "save.lua") as (connection, *_):
+        connection.send(str(folder / "bizhawk.State"))
+        assert connection.receive() == b"saved"
     (folder / "snes9x.State").write_bytes(gzip.compress(racer.starts.find("canyon", 1)[1].state))
     return folder
 
@@ -152,20 +153,21 @@ def test_a_state_that_would_open_a_dialog_is_refused(bizhawk, states, monkeypatc
         hawk.load_file(states / "changed.State")
 
 
-def test_2000_random_steps_with_resets_give_equal_values_and_frames(racer, bizhawk):
+@pytest.mark.parametrize("steps", quick_and_long([500], [500, 2000]))
+def test_random_steps_with_resets_give_equal_values_and_frames(racer, bizhawk, steps):
     random, resets = np.random.default_rng(0), 0
     with contextlib.closing(
         open_environment(Settings(emulator="bizhawk", bizhawk=bizhawk))
     ) as hawk:
         np.testing.assert_equal(hawk.reset(seed=0), racer.reset(seed=0))
-        for action in random.choice(5, size=2000, p=[0.4, 0.2, 0.2, 0.1, 0.1]):
+        for action in random.choice(5, size=steps, p=[0.4, 0.2, 0.2, 0.1, 0.1]):
             ours, theirs = racer.step(action), hawk.step(action)
             assert hawk.values == racer.values
             np.testing.assert_equal(theirs, ours)
             if ours[2] or ours[3]:
                 resets += 1
                 np.testing.assert_equal(hawk.reset(), racer.reset())
-    assert resets > 18
+    assert resets > 0.009 * steps
 
 
 @pytest.mark.parametrize(("idle_frames", "scene"), [(3, 0), (4, 1)])

@@ -1,8 +1,8 @@
 import pytest
 
 from actors.exploration import epsilon
-from hotlap_core.recipes import resolve
-from hotlap_core.settings import Settings
+from hotlap_core.config.recipes import resolve
+from hotlap_core.config.settings import Settings
 
 
 def test_nature_decays_over_3000_steps():

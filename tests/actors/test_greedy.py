@@ -5,9 +5,10 @@ import numpy as np
 from actors.evaluator import Evaluator
 from actors.greedy import play_greedily, rank
 from actors.policy import Policy
-from hotlap_core.messages import Weights
-from learner.networks import QNetwork
-from tests.support import RACER, make_episode, make_plan
+from benchmarks.inputs import RACER, make_plan
+from hotlap_core.transport.messages import Weights
+from learner.torch_network import QNetwork
+from tests.support import make_episode
 
 
 def test_races_rank_by_finish_rate_then_time_then_distance_and_never_by_score():

@@ -1,16 +1,20 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 import torch
 
 from actors.policy import Policy
 from actors.rollout import Rollout
-from hotlap_core.messages import FIRST
-from hotlap_core.records import Architecture
-from hotlap_core.settings import Settings
-from learner.networks import QNetwork
+from benchmarks.inputs import RACER
+from benchmarks.plain_update import plain_q_values
+from hotlap_core.config.settings import Settings
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.layers import Convolution, Dense, Weight
+from hotlap_core.model.network import FOR_PICTURES, Layout
+from hotlap_core.transport.messages import FIRST
+from learner.torch_network import QNetwork
 from replay_service.replay import NO_ROW, Replay
-from tests.learner.plain import plain_q_values
-from tests.support import RACER
 
 
 def network_and_policy(architecture):
@@ -45,7 +49,7 @@ def test_the_learner_is_given_the_very_states_that_the_actor_acted_on(racer):
     replay = Replay(Settings(replay_capacity=1000), RACER)
     rollout, row, starts = Rollout(racer, policy, [0]), NO_ROW, 0
     for _ in range(6):
-        rollout.play(32, epsilon=0.0, stop_at_ending=False)
+        rollout.play(32, epsilon=0.0, stop_after_episode=False)
         chunk = rollout.take_chunk()
         starts += (chunk["marks"] == FIRST).sum()
         row = replay.append(chunk, row)
@@ -54,3 +58,27 @@ def test_the_learner_is_given_the_very_states_that_the_actor_acted_on(racer):
     states = drawn["frames"][:, 0].flatten(0, 1), drawn["last_actions"][:, 0].flatten()
     assert len(drawn["actions"].unique()) > 1
     assert torch.equal(plain_q_values(network, *states).argmax(1), drawn["actions"].flatten())
+
+
+class Gain(NamedTuple):
+    """A new kind of layer, written once for both backends."""
+
+    def output_shape(self, shape):
+        return shape
+
+    def weights(self, shape, noisy):
+        return {"gain": Weight(shape, 1.0)}
+
+    def apply(self, backend, name, x):
+        return backend.xp.tanh(x) * backend.weights[name]["gain"]
+
+
+@pytest.mark.parametrize("first", [Convolution(8, 5, stride=3, padding=2), Convolution(8, 8, 8)])
+def test_a_layout_with_any_stride_and_a_new_kind_of_layer_runs_in_both(monkeypatch, first):
+    monkeypatch.setitem(FOR_PICTURES, "small", Layout([first], [Dense(9)], [Dense(9), Gain()]))
+    network, policy = network_and_policy(RACER)
+    policy.begin(frame := np.random.default_rng(0).integers(256, size=(58, 84), dtype=np.uint8))
+    stack = torch.from_numpy(np.stack([frame] * 4))[None]
+    expected = network(network.inputs(stack), torch.tensor([-1]))[0]
+    assert policy.q_values() == pytest.approx(expected.numpy(), abs=1e-4)
+    assert network.arrays()["advantage.hidden.1.gain"].shape == (9,)

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from actors.emulators.base import WORK_RAM_ON_BUS, Variable
 from actors.emulators.snes9x import Snes9x
-from actors.games.centre_line import degrees_right, direction, position
-from actors.games.driver import Driver
-from actors.games.game_loader import load_game
-from actors.games.progress import Progress
-from actors.games.roms import read_rom
-from actors.games.starts import Starts
+from actors.games.racing.centre_line import degrees_right, direction, position
+from actors.games.racing.driver import Driver
+from actors.games.racing.game_loader import load_game
+from actors.games.racing.progress import Progress
+from actors.games.racing.roms import read_rom
+from actors.games.racing.starts import Starts
 from cartridge.pro.checkpoints import UNITS_PER_PIXEL
 from cartridge.pro.courses import COURSES
 

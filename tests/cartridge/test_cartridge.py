@@ -6,17 +6,17 @@ import pytest
 
 from actors.emulators.base import Variable
 from actors.emulators.snes9x import Snes9x
-from actors.games.centre_line import direction, position
-from actors.games.driver import Driver
-from actors.games.game_loader import load_game
-from actors.games.menus import run_script
-from actors.games.progress import Progress
-from actors.games.roms import read_rom
-from actors.games.starts import Starts
+from actors.games.racing.centre_line import direction, position
+from actors.games.racing.driver import Driver
+from actors.games.racing.game_loader import load_game
+from actors.games.racing.menus import run_script
+from actors.games.racing.progress import Progress
+from actors.games.racing.roms import read_rom
+from actors.games.racing.starts import Starts
 from cartridge.build import SHIPPED_ROM, UNITS_PER_PIXEL, build_rom
 from cartridge.courses import COURSES
 from cartridge.geometry import HALF_WIDTH_PIXELS
-from tests.support import needs_cc65
+from tests.support import needs_cc65, quick_and_long
 
 GAME = load_game("racer")
 ACTIONS = list(GAME.actions.values())
@@ -92,7 +92,7 @@ def test_the_scripted_driver_sets_the_reference_times_cleanly_with_all_five_acti
     assert console.values["in_race"] == 0
 
 
-@pytest.mark.parametrize("track", GAME.tracks)
+@pytest.mark.parametrize("track", quick_and_long(["meadow"], GAME.tracks))
 def test_no_constant_action_and_no_random_play_finishes_a_lap(console, track):
     limit = GAME.rules.step_limit
     plays = [[action] * limit for action in range(5)]

@@ -5,24 +5,20 @@ from dataclasses import replace
 
 import pytest
 
-from actors.games import racing
-from actors.games.centre_line import Place
-from actors.games.opening import open_race
-from actors.games.progress import Progress
+from actors.games.racing import environment
+from actors.games.racing.centre_line import Place
+from actors.games.racing.from_settings import open_race
+from actors.games.racing.full_check import check_race
+from actors.games.racing.progress import Progress
 from cartridge.pro.build import build_rom
 from cartridge.pro.courses import COURSES
-from hotlap.check_command import check
-from hotlap.choosing import choose_settings
+from hotlap.run.resolve_settings import choose_settings
 from hotlap_core.errors import UserError
-from tests.support import needs_cc65, variant
+from tests.support import needs_cc65, quick_and_long, variant
 
 pytestmark = needs_cc65
 TRACK = "lagoon"
-DELAYS = [
-    frames if frames in (-8, 1) else pytest.param(frames, marks=pytest.mark.long)
-    for frames in range(-8, 9)
-    if frames
-]
+DELAYS = [frames for frames in range(-8, 9) if frames]
 
 
 class LapPlusCheckpoint(Progress):
@@ -68,7 +64,7 @@ def scripted_race(settings):
     return race, [wrap - lap for lap, wrap in zip(laps, wraps, strict=False)]
 
 
-@pytest.mark.parametrize("frames", DELAYS)
+@pytest.mark.parametrize("frames", quick_and_long([-8], DELAYS))
 def test_a_race_finishes_with_the_same_laps(tmp_path, frames):
     race, delays = scripted_race(settings_for(tmp_path, frames))
     assert frames in delays
@@ -76,14 +72,14 @@ def test_a_race_finishes_with_the_same_laps(tmp_path, frames):
     assert race.laps == pytest.approx(5.012, abs=0.003)
 
 
-@pytest.mark.parametrize("frames", DELAYS)
+@pytest.mark.parametrize("frames", quick_and_long([8], DELAYS))
 def test_check_fails_a_referee_that_adds_the_two_counters(tmp_path, monkeypatch, capsys, frames):
-    monkeypatch.setattr(racing, "Progress", LapPlusCheckpoint)
+    monkeypatch.setattr(environment, "Progress", LapPlusCheckpoint)
     # A gap of under four frames can fall between two steps, so then a step is one frame.
     every_frame = "rules = { frames_per_step = 1, step_limit = 18000, patience_steps = 360 }"
     settings = settings_for(tmp_path, frames, every_frame * (abs(frames) < 4))
     with pytest.raises(UserError, match="failed"):
-        check(settings, tmp_path / "sheet.png")
+        check_race(settings, tmp_path / "sheet.png")
     said = capsys.readouterr().out
     assert "the distance jumps by" in said
     assert ("cut off as stalled" in said) == (frames > 0)

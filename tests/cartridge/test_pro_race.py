@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from actors.games.centre_line import degrees_right, position
-from actors.games.progress import Progress
-from actors.games.referee import Referee
+from actors.games.racing.centre_line import degrees_right, position
+from actors.games.racing.progress import Progress
+from actors.games.racing.referee import Referee
 from cartridge.pro.build import SHIPPED_ROM, build_rom
 from cartridge.pro.courses import COURSES, Tile
 from tests.cartridge.pro_console import EAST, GAME, SOUTH, WEST, Console, patch_of, series
-from tests.support import needs_cc65
+from tests.support import needs_cc65, quick_and_long
 
 
 @functools.cache
@@ -38,7 +38,7 @@ def test_the_source_rebuilds_the_shipped_rom_byte_for_byte():
     assert build_rom() == SHIPPED_ROM.read_bytes()
 
 
-@pytest.mark.parametrize("track", GAME.tracks)
+@pytest.mark.parametrize("track", quick_and_long(GAME.training_tracks, GAME.tracks))
 def test_the_scripted_driver_sets_the_reference_times_with_four_boosts(track):
     frames, console = race(track)
     last = frames[-1]
@@ -170,7 +170,7 @@ def test_a_forbidden_jump_is_undone_by_a_craft_and_the_race_is_not_cut_off(pro):
     assert not any(terminated or truncated for _, terminated, truncated in results)
 
 
-@pytest.mark.parametrize("track", GAME.training_tracks)
+@pytest.mark.parametrize("track", quick_and_long(["lagoon"], GAME.training_tracks))
 def test_no_constant_action_and_no_random_play_finishes_a_lap(pro, track):
     actions = list(GAME.all_actions.values())
     plays = [[action] * 900 for action in range(len(actions))]

@@ -6,13 +6,12 @@ import ipaddress
 import json
 import re
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import psutil
 
-HOTLAP = str(Path(sys.executable).with_name("hotlap"))
+from benchmarks.host import HOTLAP, is_alive, wait_for
+
 QUICK = ["--warmup-steps", "200", "--evaluation-share", "0"]
 NETWORK_TRACE = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0"]
 NETWORK_TRACE += ["-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-o"]
@@ -24,14 +23,6 @@ def traced_addresses(trace, calls):
     assert "htons(53)" not in text  # a resolver on loopback would pass the question on
     found = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', text))
     return {ipaddress.ip_address(each.removeprefix("::ffff:")) for each in found}
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
-    return result
 
 
 def summary_of(run):
@@ -51,12 +42,6 @@ def assert_tables_are_whole(run):
     for rows, column in ((episodes, "env_steps"), (rows_of(run, "metrics.csv"), "updates")):
         counts = [*(int(row[column]) for row in rows), summary[column]]
         assert counts == sorted(counts)
-
-
-def is_alive(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 class Command:

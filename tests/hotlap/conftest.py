@@ -4,8 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from benchmarks.host import Host
 from tests.hotlap.browser import launch
-from tests.hotlap.cluster.hosts import Host, Switch
+from tests.hotlap.cluster.switch import Switch
 from tests.support import STORED
 
 

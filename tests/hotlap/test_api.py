@@ -9,9 +9,9 @@ import pytest
 
 import hotlap
 from hotlap.launch.ray_environment import private_ray_environment
-from hotlap.policies import read_first_weights
-from hotlap.run_folder import read_settings
-from hotlap_core.scratch import scratch_folder
+from hotlap.store.policies import read_first_weights
+from hotlap.store.run_folder import read_settings
+from hotlap_core.storage.scratch import scratch_folder
 from tests.support import ROM, STORED
 
 QUICK = {"serial": True, "warmup_steps": 200, "evaluation_share": 0}

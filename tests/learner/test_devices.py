@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
 from tests.emuhawk_host import write_script
 
 CHECKOUT = Path(__file__).parents[2]

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.inputs import make_plan, random_batches
 from hotlap_core.errors import RunError, UserError
-from hotlap_core.links import Link
-from hotlap_core.messages import Batches, Demand, Priorities, Weights, WeightsWanted
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import Batches, BatchRequest, Priorities, Weights, WeightsWanted
 from learner.devices import choose_device
 from learner.learner import Learner
 from learner.update import Batch, Update
-from tests.support import make_plan, random_batches
 
 DEVICE = choose_device("auto")
 
@@ -21,9 +21,9 @@ class Bench:
 
     def __init__(self, stack, folder, **settings):
         plan = make_plan(folder, batch_size=4, **settings).model_copy(update={"device": DEVICE})
-        self.replay = Link(plan.endpoints.batches, Demand, Priorities, listen=True)
+        self.replay = Connection(plan.endpoints.batches, BatchRequest, Priorities, listen=True)
         self.learner = Learner(plan)
-        self.actor = Link(plan.endpoints.weights, Weights)
+        self.actor = Connection(plan.endpoints.weights, Weights)
         for each in (self.replay, self.learner, self.actor):
             stack.callback(each.close)
         self.requests = itertools.count()
@@ -40,7 +40,7 @@ class Bench:
         self.learner.tick()
 
     def versions(self):
-        return [letter.message.version for letter in self.actor.receive()]
+        return [received.message.version for received in self.actor.receive()]
 
 
 @pytest.fixture
@@ -93,11 +93,11 @@ def test_priorities_return_for_the_rows_drawn(bench):
     bench = bench()
     rows, returns = np.arange(8).reshape(2, 4), np.float32([[0, 50, 0, 0], [0, 0, -50, 0]])
     bench.feed(2, rows=rows, returns=returns)
-    messages = [letter.message for letter in bench.replay.receive()]
+    messages = [received.message for received in bench.replay.receive()]
     [priorities] = [each for each in messages if isinstance(each, Priorities)]
     assert priorities.replay_incarnation == 7
     assert priorities.rows[abs(priorities.errors) > 10].tolist() == [1, 6]
-    assert [each.updates for each in messages if isinstance(each, Demand)] == [2]
+    assert [each.updates for each in messages if isinstance(each, BatchRequest)] == [2]
 
 
 def test_messages_sent_at_once_are_learnt_as_single_updates_are(bench):
@@ -112,7 +112,7 @@ def test_messages_sent_at_once_are_learnt_as_single_updates_are(bench):
             expected.append([twin(Batch(*each))[2].tolist() for each in zip(*columns, strict=True)])
         while bench.learner.tick():
             pass
-    returned = [letter.message for letter in bench.replay.receive()]
+    returned = [received.message for received in bench.replay.receive()]
     assert [m.errors.tolist() for m in returned if isinstance(m, Priorities)] == expected
 
 

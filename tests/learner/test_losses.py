@@ -3,11 +3,11 @@ import math
 import pytest
 import torch
 
-from hotlap_core.records import Architecture
+from benchmarks.inputs import RACER
+from benchmarks.plain_update import plain_projection
+from hotlap_core.model.architecture import Architecture
 from learner import losses
-from learner.networks import QNetwork
-from tests.learner.plain import plain_projection
-from tests.support import RACER
+from learner.torch_network import QNetwork
 
 tensor = torch.tensor
 BANANA = Architecture(network="original", frame_shape=(37,), actions=4, last_action=False)

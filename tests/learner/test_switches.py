@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from actors.policy import Policy
-from hotlap_core.layouts import weights_fit
-from hotlap_core.records import Architecture
-from hotlap_core.settings import Settings
-from hotlap_core.weight_files import read_weights
+from benchmarks.plain_update import PlainUpdate, plain_q_values
+from hotlap_core.config.settings import Settings
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.network import weights_fit
+from hotlap_core.storage.weight_files import read_weights
 from learner.cuda_graph import GraphedUpdate, is_graphed
 from learner.update import Batch, Update
 from replay_service.replay import NO_ROW, Replay
-from tests.learner.plain import PlainUpdate, plain_q_values
 from tests.replay_service.synthetic import ChunkMaker
 
 SWITCHES = {
@@ -76,7 +76,7 @@ def check_against_the_textbook_and_through_a_file(folder, frame_shape, **chosen)
         losses = step(update, batch, number)[0]
         if settings.precision == "fp32":
             for ours, theirs in ((update.online, plain.online), (update.target, plain.target)):
-                for drawn, given in zip(ours.noise(), theirs.noise(), strict=True):
+                for drawn, given in zip(ours.all_noise(), theirs.all_noise(), strict=True):
                     given.copy_(drawn)
             torch.testing.assert_close(losses, plain(batch), atol=1e-4, rtol=1e-3)
     path = folder / update.save(folder, "learner")
@@ -119,10 +119,10 @@ def test_a_soft_target_still_moves_in_bf16():
     settings = Settings(precision="bf16", target_tau=0.001, batch_size=8, replay_capacity=128)
     architecture = architecture_of(settings, (6,))
     update = Update(settings, architecture, "cpu")
-    before = update.target.advantage.hidden[0].weight.clone()
+    before = update.target.get_parameter("advantage.hidden.0.weight").clone()
     for batch in drawn_batches(settings, architecture, 10):
         update(batch)
-    assert (update.target.advantage.hidden[0].weight != before).float().mean() > 0.5
+    assert (update.target.get_parameter("advantage.hidden.0.weight") != before).float().mean() > 0.5
 
 
 @pytest.mark.parametrize("distributional", [False, True])
@@ -151,8 +151,8 @@ def test_the_actors_policy_gives_the_learners_q_values(frame_shape, dueling, dis
     assert greedy.tolist() == expected()
     assert policy.act() == greedy.argmax()
     twin = np.random.default_rng(1)
-    for stream in filter(None, (network.advantage, network.value)):
-        for layer in (*stream.hidden, stream.output):
+    for stream in reversed(network.description.streams.values()):
+        for layer in (network.get_submodule(stage.name) for stage in stream):
             normal = torch.from_numpy(twin.standard_normal(len(layer.noise), np.float32))
             layer.noise.copy_(normal.sign() * normal.abs().sqrt())
     noisy = policy.q_values(np.random.default_rng(1))

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from hotlap_core.settings import Settings
+from benchmarks.inputs import RACER, random_batches
+from benchmarks.plain_update import PlainUpdate
+from hotlap_core.config.settings import Settings
 from learner.cuda_graph import GraphedUpdate
 from learner.update import Batch, Update
-from tests.learner.plain import PlainUpdate
-from tests.support import RACER, random_batches
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]

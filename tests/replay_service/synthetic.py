@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hotlap_core.links import Link
-from hotlap_core.messages import (
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import (
     CHUNK_STEPS,
     FIRST,
     MIDDLE,
@@ -11,8 +11,8 @@ from hotlap_core.messages import (
     TERMINATED,
     TRUNCATED,
     Batches,
+    BatchRequest,
     Chunk,
-    Demand,
     Grant,
     Heartbeat,
 )
@@ -59,37 +59,41 @@ def frame_names(frames):
 class SyntheticActor:
     def __init__(self, plan, incarnation):
         self.maker = ChunkMaker(incarnation, np.random.default_rng(incarnation), 0.01)
-        self.link = Link(plan.endpoints.chunks, Grant)
+        self.connection = Connection(plan.endpoints.chunks, Grant)
         self.until_step = 0
 
-    def beat(self):
+    def send_heartbeat(self):
         maker = self.maker
-        self.link.send(Heartbeat(incarnation=maker.incarnation, steps_played=maker.steps_played))
+        self.connection.send(
+            Heartbeat(incarnation=maker.incarnation, steps_played=maker.steps_played)
+        )
 
     @property
     def credit(self):
-        for letter in self.link.receive():
-            self.until_step = letter.message.until_step
+        for received in self.connection.receive():
+            self.until_step = received.message.until_step
         return self.until_step - self.maker.steps_played
 
     def tick(self):
         if (credit := self.credit) > 0:
-            self.link.send(self.maker.make(min(credit, CHUNK_STEPS)))
+            self.connection.send(self.maker.make(min(credit, CHUNK_STEPS)))
 
 
 class SyntheticLearner:
     def __init__(self, plan):
-        self.link = Link(plan.endpoints.batches, Batches)
+        self.connection = Connection(plan.endpoints.batches, Batches)
         self.updates = 0
-        self.demand()
+        self.request()
 
-    def demand(self):
+    def request(self):
         until = self.updates + 16
-        self.link.send(
-            Demand(incarnation=1, updates=self.updates, until_update=until, batches_per_message=8)
+        self.connection.send(
+            BatchRequest(
+                incarnation=1, updates=self.updates, until_update=until, batches_per_message=8
+            )
         )
 
     def tick(self):
-        for letter in self.link.receive():
-            self.updates += len(letter.message.rows)
-            self.demand()
+        for received in self.connection.receive():
+            self.updates += len(received.message.rows)
+            self.request()

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from actors.games.opening import facts_of
+from actors.games.registry import facts_of
+from benchmarks.inputs import random_batches
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
-from hotlap_core.settings import Settings
 from replay_service import augment
-from tests.support import random_batches
 
 
 def test_a_mirrored_sample_has_all_its_frames_and_actions_mirrored():

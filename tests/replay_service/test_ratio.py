@@ -5,14 +5,15 @@ import time
 
 import pytest
 
-from hotlap_core.links import Link
-from hotlap_core.messages import ReplayStatus
+from benchmarks.inputs import make_plan
+from hotlap_core.config.settings import Settings
 from hotlap_core.records import Counters
-from hotlap_core.settings import Settings
+from hotlap_core.transport.connections import Connection
+from hotlap_core.transport.messages import ReplayStatus
 from replay_service.ratio import CREDIT_STEPS, LEASE_SECONDS, RatioControl
 from replay_service.service import ReplayService
 from tests.replay_service.synthetic import SyntheticActor, SyntheticLearner
-from tests.support import TINY, make_plan
+from tests.support import TINY
 
 
 class Rig:
@@ -21,12 +22,12 @@ class Rig:
     def __init__(self, stack, actors, **settings):
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
         self.plan = plan = make_plan(folder, TINY, "ipc", **settings)
-        self.supervisor = Link(plan.endpoints.orders, ReplayStatus, listen=True)
+        self.supervisor = Connection(plan.endpoints.control, ReplayStatus, listen=True)
         self.service = ReplayService(plan)
         self.learner = SyntheticLearner(plan)
         self.actors = [SyntheticActor(plan, index + 1) for index in range(actors)]
-        links = [each.link for each in (self.learner, *self.actors)]
-        for each in (self.supervisor, self.service, *links):
+        connections = [each.connection for each in (self.learner, *self.actors)]
+        for each in (self.supervisor, self.service, *connections):
             stack.callback(each.close)
 
     def run(self, until=None, actors_every=1, learner_every=1):
@@ -40,7 +41,7 @@ class Rig:
             if time.monotonic() > beat_at:
                 beat_at = time.monotonic() + 0.5
                 for actor in self.actors:
-                    actor.beat()
+                    actor.send_heartbeat()
             if turn % actors_every == 0:
                 for actor in self.actors:
                     actor.tick()
@@ -81,7 +82,7 @@ def test_the_ratio_holds_with_a_warm_up_of_one_batch(rig, actors, ratio, steps, 
 
 def hold_credit(plan, holding):
     actor = SyntheticActor(plan, 99)
-    actor.beat()
+    actor.send_heartbeat()
     while not actor.credit:
         time.sleep(0.01)
     holding.set()
@@ -116,9 +117,9 @@ def test_credit_spent_on_a_lost_chunk_is_granted_again(rig):
 def test_heartbeats_keep_credit_and_silence_loses_it():
     ratio = RatioControl(Settings(steps=10_000), Counters(warmup_steps=1000))
     for incarnation in (1, 2):
-        ratio.hear(incarnation, b"", 0, now=0)
+        ratio.note_actor(incarnation, b"", 0, now=0)
     assert ratio.grant() == {1, 2}
-    ratio.hear(1, b"", 0, now=100)
+    ratio.note_actor(1, b"", 0, now=100)
     ratio.expire(now=100 + LEASE_SECONDS)
     assert {key: holder.credit for key, holder in ratio.holders.items()} == {1: CREDIT_STEPS}
 
@@ -126,7 +127,7 @@ def test_heartbeats_keep_credit_and_silence_loses_it():
 def test_a_new_warm_up_forgives_a_backlog_that_would_leave_no_room_for_credit():
     counters = Counters(env_steps=9000, updates=1000, warmup_steps=1000)
     ratio = RatioControl(Settings(), counters)
-    ratio.hear(1, b"", 0, now=0)
+    ratio.note_actor(1, b"", 0, now=0)
     assert (ratio.updates_due, ratio.grant()) == (2000, set())
     ratio.warm_up_again(100)
     assert ratio.grant() == {1}

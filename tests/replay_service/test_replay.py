@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from hotlap_core.messages import FIRST, TERMINATED, TRUNCATED
-from hotlap_core.records import Counters, Snapshot
-from hotlap_core.settings import Settings
+from benchmarks.inputs import RACER
+from hotlap_core.config.settings import Settings
+from hotlap_core.records import Counters, RoleState
+from hotlap_core.transport.messages import FIRST, TERMINATED, TRUNCATED
 from replay_service.intake import Intake, well_formed
 from replay_service.replay import Replay, row_bytes
 from replay_service.segments import SegmentStore
 from replay_service.sum_tree import SumTree
 from tests.replay_service.synthetic import ChunkMaker, frame_names
-from tests.support import RACER, TINY
+from tests.support import TINY
 
 
 class NaiveReplay:
@@ -172,7 +173,7 @@ def test_the_sum_tree_equals_a_cumulative_sum(size):
 
 def restore(saving, settings, rows_written, folder):
     segments, priorities_file = saving.result()
-    snapshot = Snapshot(
+    state = RoleState(
         learner_file="none",
         segments=segments,
         priorities_file=priorities_file,
@@ -180,7 +181,7 @@ def restore(saving, settings, rows_written, folder):
         counters=Counters(),
     )
     restored = Replay(settings, TINY)
-    SegmentStore(restored, folder, 1.0).restore(snapshot)
+    SegmentStore(restored, folder, 1.0).restore(state)
     return restored
 
 

@@ -1,4 +1,4 @@
-"""The replay service behind its door, fed what no actor of ours would send."""
+"""The replay service on its TCP port, fed what no actor of ours would send."""
 
 import contextlib
 
@@ -6,25 +6,26 @@ import msgpack
 import numpy as np
 import pytest
 
+from benchmarks.host import wait_for
+from benchmarks.inputs import make_plan
 from hotlap.cluster.addresses import free_port
-from hotlap_core.keys import new_secret
-from hotlap_core.links import Door, Endpoint, Link
-from hotlap_core.messages import Drain, Grant
-from hotlap_core.wire import encode
+from hotlap_core.transport.connections import Connection, Endpoint, TcpAddress
+from hotlap_core.transport.curve_keys import new_secret
+from hotlap_core.transport.encoding import encode
+from hotlap_core.transport.messages import Drain, Grant
 from replay_service.service import ReplayService
-from tests.hotlap.commands import wait_for
 from tests.replay_service.synthetic import ChunkMaker
-from tests.support import TINY, make_episode, make_plan
+from tests.support import TINY, make_episode
 
 
 @pytest.fixture
 def service_and_peer(tmp_path):
     plan = make_plan(tmp_path, TINY)
-    door = Door(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
-    plan.endpoints.chunks.door = door
+    tcp = TcpAddress(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
+    plan.endpoints.chunks.tcp = tcp
     with (
         contextlib.closing(ReplayService(plan)) as service,
-        contextlib.closing(Link(Endpoint(door=door), Grant)) as peer,
+        contextlib.closing(Connection(Endpoint(tcp=tcp), Grant)) as peer,
     ):
         yield service, peer
 
@@ -52,7 +53,7 @@ def test_bad_messages_are_counted_and_dropped_and_good_ones_still_arrive(service
     for frames in (encode(first), *bad, encode(second)):
         peer.socket.send_multipart(frames)
     wait_for(lambda: service.tick() or service.counters.env_steps == 64)
-    service.beat()
+    service.send_heartbeat()
     assert (service.counters.rejected_messages, service.counters.lost_chunks) == (len(bad), 0)
     assert service.replay.rows_written == len(first.marks) + len(second.marks)
 
@@ -70,7 +71,7 @@ def test_no_mutation_of_a_chunk_stops_the_service_or_spoils_a_draw(service_and_p
         list(peer.receive())
     peer.send(ChunkMaker(4000, random).make(8))
     wait_for(lambda: service.tick() or 4000 in service.ratio.holders)
-    service.beat()
+    service.send_heartbeat()
     assert sent / 2 < service.counters.rejected_messages < sent
     drawn = service.replay.draw(50, random)
     assert 0 <= drawn["actions"].min() <= drawn["actions"].max() < TINY.actions

@@ -7,10 +7,10 @@ import pytest
 
 from hotlap.cluster.addresses import LOOPBACK, free_port, parse_listen, read_code, write_code
 from hotlap_core.errors import UserError
-from hotlap_core.links import Door
+from hotlap_core.transport.connections import TcpAddress
 
-GATE = Door(host="gpu-box.lan", port=7870, secret="0123456789abcdef" * 2)
-CODE = write_code(GATE)
+ADDRESS = TcpAddress(host="gpu-box.lan", port=7870, secret="0123456789abcdef" * 2)
+CODE = write_code(ADDRESS)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ CODE = write_code(GATE)
     ],
 )
 def test_a_code_is_read_as_people_paste_it(pasted):
-    assert read_code(pasted) == GATE
+    assert read_code(pasted) == ADDRESS
 
 
 def test_a_mistyped_code_is_refused_without_being_echoed():

@@ -5,14 +5,14 @@ import urllib.request
 import psutil
 import pytest
 
+from benchmarks.host import code_in, wait_for
 from hotlap.cluster.addresses import free_port, read_code, write_code
 from hotlap.cluster.state import Identity, State
 from hotlap.cluster.status import ClusterStatus
-from hotlap.run_folder import read_settings
-from hotlap_core.keys import new_secret
-from hotlap_core.links import Door
-from tests.hotlap.cluster.hosts import code_in
-from tests.hotlap.commands import QUICK, Command, assert_tables_are_whole, summary_of, wait_for
+from hotlap.store.run_folder import read_settings
+from hotlap_core.transport.connections import TcpAddress
+from hotlap_core.transport.curve_keys import new_secret
+from tests.hotlap.commands import QUICK, Command, assert_tables_are_whole, summary_of
 from tests.support import ROM
 
 
@@ -39,9 +39,9 @@ def test_a_cluster_from_up_to_down(new_host, tmp_path):
         assert b'hotlap_actors{machine="head"} 1.0' in metrics.read()
     assert read_settings(run).steps is None
 
-    supervisor = (head.folder / "state/Identity.json").read_text()
+    daemon = (head.folder / "state/Identity.json").read_text()
     assert "up already" in head.make("cluster-up", **up)
-    assert (head.folder / "state/Identity.json").read_text() == supervisor
+    assert (head.folder / "state/Identity.json").read_text() == daemon
     assert [each.name() for each in head.processes()].count("gcs_server") == 1
     assert "is a head already" in head.cluster("join", code, status=2)
 
@@ -103,7 +103,7 @@ def test_a_mistake_exits_2_with_its_cause_and_leaves_no_process(new_host, argume
     wait_for(lambda: not host.processes(), 10)
 
 
-def test_ctrl_c_while_a_foreground_supervisor_loads_ends_it_quietly(tmp_path, monkeypatch):
+def test_ctrl_c_while_a_foreground_daemon_loads_ends_it_quietly(tmp_path, monkeypatch):
     monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
     with Command("cluster", "up", "--foreground", "--no-monitoring", cwd=tmp_path) as command:
         process = psutil.Process(command.process.pid)
@@ -113,18 +113,16 @@ def test_ctrl_c_while_a_foreground_supervisor_loads_ends_it_quietly(tmp_path, mo
 
 
 def test_a_head_that_is_not_there_is_named(new_host):
-    gate = Door(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
-    output = new_host("host").cluster("join", write_code(gate), status=2)
-    assert f"Cannot reach the head at 127.0.0.1:{gate.port}" in output
+    join_server = TcpAddress(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
+    output = new_host("host").cluster("join", write_code(join_server), status=2)
+    assert f"Cannot reach the head at 127.0.0.1:{join_server.port}" in output
 
 
-def test_a_process_that_has_been_given_the_supervisors_id_is_not_taken_for_it(
-    tmp_path, monkeypatch
-):
+def test_a_process_that_has_been_given_the_daemons_id_is_not_taken_for_it(tmp_path, monkeypatch):
     monkeypatch.setenv("HOTLAP_HOME", str(tmp_path))
     state = State()
-    state.adopt("head", os.getpid())
-    assert state.supervisor() == psutil.Process()
+    state.record_daemon("head", os.getpid())
+    assert state.daemon() == psutil.Process()
     identity = state.read(Identity)
     state.write(identity.model_copy(update={"start_seconds": identity.start_seconds - 1}))
-    assert (state.supervisor(), state.kind) == (None, None)
+    assert (state.daemon(), state.kind) == (None, None)

@@ -9,12 +9,13 @@ from pathlib import PurePosixPath
 import pytest
 import yaml
 
-from actors.games.game_loader import BUNDLED_GAMES, load_game
-from actors.games.roms import read_rom
-from hotlap.cli import app
+from actors.games.racing.game_loader import BUNDLED_GAMES, load_game
+from actors.games.racing.roms import read_rom
+from benchmarks.host import ROOT
+from hotlap.cli.flags import given
+from hotlap.cli.main import app
 from hotlap.cluster.commands import STOP_SECONDS
 from hotlap.cluster.monitoring import DATA_SOURCE_HEALTH
-from tests.hotlap.cluster.hosts import ROOT
 from tests.support import ROM
 
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
@@ -142,4 +143,7 @@ def test_the_commands_parse_with_and_without_the_variables(variables):
     assert str(head["run"]) == f"/runs/{variables.get('RUN', 'compose')}"
     joining = words(STACK["worker"]["command"][-1])[2:-2]
     worker = app.parse_args(joining, exit_on_error=False)[1].arguments
-    assert (worker["code"], "rom" in worker) == ("-", "ROM" in variables)
+    assert (worker["code"], bool(given(worker.get("settings")).get("rom"))) == (
+        "-",
+        "ROM" in variables,
+    )

@@ -11,17 +11,11 @@ from statistics import fmean
 import psutil
 import pytest
 
-from hotlap.checkpoints import Checkpoints
+from benchmarks.host import HOTLAP, code_in, wait_for
 from hotlap.cluster.addresses import free_port
-from tests.hotlap.cluster.hosts import code_in
+from hotlap.store.checkpoints import Checkpoints
 from tests.hotlap.cluster.test_monitoring import panel_queries, promtool, query
-from tests.hotlap.commands import (
-    HOTLAP,
-    QUICK,
-    assert_tables_are_whole,
-    summary_of,
-    wait_for,
-)
+from tests.hotlap.commands import QUICK, assert_tables_are_whole, summary_of
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
 TITLES = {"actor": "ray::Actor", "learner": "ray::Learner", "replay": "ray::ReplayServ"}
@@ -90,9 +84,9 @@ def test_20_kills_of_everything_at_random_moments_each_resume(new_host, tmp_path
             assert process.poll() is None
             host.kill_everything()
         checkpoints = Checkpoints(run)
-        assert checkpoints.return_to_sound() is None
-        assert checkpoints.newest.snapshot.counters.env_steps >= saved_steps
-        saved_steps, command = checkpoints.newest.snapshot.counters.env_steps, ["resume", run]
+        assert checkpoints.return_to_intact() is None
+        assert checkpoints.newest.state.counters.env_steps >= saved_steps
+        saved_steps, command = checkpoints.newest.state.counters.env_steps, ["resume", run]
     total = saved_steps + 500
     host.run(HOTLAP, "resume", run, "--steps", total)
     summary = summary_of(run)

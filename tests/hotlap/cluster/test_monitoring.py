@@ -16,16 +16,17 @@ import pytest
 import yaml
 from prometheus_client import generate_latest, start_http_server
 
+from benchmarks.host import wait_for
 from hotlap.cluster import monitoring_programs
 from hotlap.cluster.exporter import Exporter
-from hotlap.cluster.monitoring import DEPLOY_FOLDER, Monitoring
+from hotlap.cluster.monitoring import Monitoring
+from hotlap.cluster.monitoring_programs import DEPLOY_FOLDER
 from hotlap.cluster.state import State
 from hotlap.cluster.status import ClusterStatus, MachineLine
-from hotlap_core.messages import Evaluation, Weights
-from hotlap_core.settings import Settings
+from hotlap_core.config.settings import Settings
+from hotlap_core.transport.messages import Evaluation, Weights
 from tests.emuhawk_host import write_script
-from tests.hotlap.commands import wait_for
-from tests.hotlap.test_metrics import actor_status, replay_status
+from tests.hotlap.store.test_metrics import actor_status, replay_status
 from tests.support import make_episode
 
 PROMETHEUS, PROMTOOL = shutil.which("prometheus"), shutil.which("promtool")

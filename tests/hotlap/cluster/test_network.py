@@ -13,17 +13,15 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from hotlap.checkpoints import Checkpoints
+from benchmarks.host import HOTLAP, code_in, wait_for
+from hotlap.store.checkpoints import Checkpoints
 from replay_service.ratio import CREDIT_STEPS
-from tests.hotlap.cluster.hosts import code_in
 from tests.hotlap.commands import (
-    HOTLAP,
     NETWORK_TRACE,
     assert_tables_are_whole,
     emuhawks,
     summary_of,
     traced_addresses,
-    wait_for,
 )
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
@@ -47,9 +45,9 @@ def sent_by(host):
 def unstored(run, hosts):
     """Reads the saved replay as a series of logged chunks, each used once. Returns the rest."""
     checkpoints = Checkpoints(run)
-    segments = checkpoints.newest.snapshot.segments
+    segments = checkpoints.newest.state.segments
     frames = np.concatenate([load_file(checkpoints.folder / s.file)["frames"] for s in segments])
-    assert len(frames) == checkpoints.newest.snapshot.rows_written
+    assert len(frames) == checkpoints.newest.state.rows_written
     waiting = defaultdict(list)
     for chunk in (chunk for host in hosts for chunk in sent_by(host)):
         waiting[chunk.rows, chunk.checksum].append(chunk)
@@ -139,7 +137,7 @@ def test_joining_names_the_direction_of_the_network_that_is_blocked(switch, tmp_
     switch.cut(worker)
     assert "Cannot reach the head" in worker.cluster("join", code, status=2)
     switch.plug(worker)
-    # The head may answer from its gate, and send nothing else to this worker.
+    # The head may answer from its join server, and send nothing else to this worker.
     head.run("ip", "rule", "add", "priority", 1, "sport", 7870, "lookup", "main")
     head.run("ip", "rule", "add", "priority", 2, "to", worker.address, "blackhole")
     assert "cannot connect back" in worker.cluster("join", code, status=2)

@@ -5,29 +5,30 @@ import shutil
 
 import pytest
 
-from hotlap.cluster import cli, head
+from hotlap.cli import cluster
+from hotlap.cluster import head
 from hotlap.cluster.commands import read_status
-from hotlap.cluster.state import HeadOrder, Identity, State
+from hotlap.cluster.state import HeadRequest, Identity, State
 from tests.support import STORED
 
 
 @pytest.fixture
 def up(tmp_path, monkeypatch):
-    """Runs a head to its end, and returns its job."""
+    """Runs a head to its end, and returns its prepared run."""
     monkeypatch.setenv("HOTLAP_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
     jobs = []
 
-    def carry_out(job, _):
-        shutil.copy(STORED / "format-1/banana/summary.json", job.run)
-        jobs.append(job)
+    def train_and_report(prepared, _):
+        shutil.copy(STORED / "format-1/banana/summary.json", prepared.run)
+        jobs.append(prepared)
 
-    monkeypatch.setattr(head, "carry_out", carry_out)
+    monkeypatch.setattr(head, "train_and_report", train_and_report)
 
     def up(run=None, **flags):
         fixed = {"config": None, "listen": None, "dashboard_address": "127.0.0.1"}
-        order = HeadOrder(flags={"game": "banana"} | flags, run=run, monitoring=False, **fixed)
-        head.run_head(State(), order)
+        request = HeadRequest(flags={"game": "banana"} | flags, run=run, monitoring=False, **fixed)
+        head.run_head(State(), request)
         return jobs[-1]
 
     return up
@@ -43,8 +44,8 @@ def test_a_new_run_and_a_cluster_that_is_down_give_the_line_that_continues_the_l
 
 def test_scale_lasts_until_a_start_names_its_own_number(up, capsys, tmp_path):
     stored, state = shutil.copytree(STORED / "format-1/banana", tmp_path / "stored"), State()
-    state.adopt("head", os.getpid())
-    cli.scale(3)
+    state.record_daemon("head", os.getpid())
+    cluster.scale(3)
     state.remove(Identity)
     assert [up().fit.actors, up(stored).fit.actors] == [3, 3]
     assert "`hotlap cluster scale 3` still applies" in capsys.readouterr().out

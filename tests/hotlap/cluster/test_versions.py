@@ -2,8 +2,8 @@ import tomllib
 
 import pytest
 
+from benchmarks.host import ROOT
 from hotlap.cluster import protocol
-from tests.hotlap.cluster.hosts import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = set(PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]) - {"deploy"}

@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 import hotlap
-from hotlap.reports import charts, showcase
+from hotlap.evaluation import showcase
+from hotlap.reports import charts
 from hotlap.reports.history import read_history, thinned
-from hotlap.run_folder import locked
+from hotlap.store.run_folder import locked
 from tests.hotlap.browser import assert_fits_every_width
 from tests.hotlap.commands import QUICK, Command, rows_of
 from tests.support import STORED, make_episode
@@ -98,7 +99,7 @@ def test_history_agrees_with_the_table_and_skips_a_row_that_is_being_written(sto
     rows = rows_of(stored_run, "episodes.csv")
     with (stored_run / "episodes.csv").open("a") as file:
         file.write("99,99999,5,0.1,mea")
-    tracks = read_history(stored_run, racing=True).tracks
+    tracks = read_history(stored_run).tracks
     assert tracks.keys() == {row["track"] for row in rows}
     steps = [int(row["env_steps"]) for row in rows if row["track"] == "meadow"]
     assert min(steps) <= tracks["meadow"].finish_rate.steps[-1] <= max(steps)
@@ -127,6 +128,6 @@ def test_thinning_gives_the_means_of_runs_of_rows(rows):
 
 def test_a_scrape_along_a_rail_is_one_crash():
     trail = [(x, 0, 9, power) for x, power in enumerate([9, 9, 8, 7, 7, 9, 9, 5])]
-    line = showcase.Line(race=make_episode(), centre=[(0, 0), (7, 0)], top_speed=9, trail=trail)
+    line = showcase.RaceMap(race=make_episode(), centre=[(0, 0), (7, 0)], top_speed=9, trail=trail)
     assert charts.crashes(line) == [(2, 0), (7, 0)]
     assert 'id="crashes"' in charts.track_map(line)

@@ -6,9 +6,9 @@ from statistics import fmean
 import pytest
 
 import hotlap
-from hotlap.checkpoints import Checkpoints
-from hotlap.choosing import choose_settings
-from tests.hotlap.cluster.hosts import code_in
+from benchmarks.host import code_in
+from hotlap.run.resolve_settings import choose_settings
+from hotlap.store.checkpoints import Checkpoints
 from tests.hotlap.commands import (
     Command,
     assert_tables_are_whole,

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from actors.games.opening import GameFacts
-from hotlap.studies.findings import publish
+from actors.games.kind import GameFacts
+from hotlap.studies.compare_results import publish
 from hotlap.studies.intervals import interval, verdict
-from hotlap.studies.results import Result, race_measures, solved_at, trailing_means
+from hotlap.studies.trial_results import Result, race_measures, solved_at, trailing_means
 from tests.support import make_episode
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from hotlap.run_folder import begin
+from hotlap.store.run_folder import begin
 from hotlap.studies.compare import variant_settings
-from hotlap.studies.hosting import study_folder
+from hotlap.studies.study_setup import study_folder
 from hotlap.studies.trials import trial_settings
 from hotlap.studies.variants import parse_dimensions, parse_variants
 from hotlap_core.errors import UserError

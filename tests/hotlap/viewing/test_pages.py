@@ -10,10 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 import hotlap
-from hotlap.run_folder import begin
-from hotlap_core.settings import Settings
+from benchmarks.host import wait_for
+from hotlap.store.run_folder import begin
+from hotlap_core.config.settings import Settings
 from tests.hotlap.browser import assert_fits_every_width
-from tests.hotlap.commands import Command, rows_of, wait_for
+from tests.hotlap.commands import Command, rows_of
 from tests.support import edited_game
 
 expect.set_options(timeout=60_000)
@@ -127,9 +128,11 @@ def test_only_the_page_itself_can_drive(tmp_path):
         own, socket = f"http://{url.netloc}", f"{url.path}socket"
 
         def answer(path, **headers):
-            with contextlib.closing(http.client.HTTPConnection(url.netloc, timeout=30)) as link:
-                link.request("GET", path, headers=headers)
-                return link.getresponse()
+            with contextlib.closing(
+                http.client.HTTPConnection(url.netloc, timeout=30)
+            ) as connection:
+                connection.request("GET", path, headers=headers)
+                return connection.getresponse()
 
         assert answer(socket, Origin=own, **upgrade).status == 101
         assert "frame-ancestors 'none'" in answer(url.path).headers["Content-Security-Policy"]

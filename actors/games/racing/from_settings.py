@@ -1,0 +1,68 @@
+"""From a run's settings to its game file, its emulator and its environment."""
+
+import functools
+import re
+from collections.abc import Callable
+from importlib.util import find_spec
+
+from actors.emulators.base import Emulator
+from actors.emulators.bizhawk import BizHawk
+from actors.emulators.bizhawk_install import find_install
+from actors.games.racing.controls import chosen_actions
+from actors.games.racing.environment import RacingEnv
+from actors.games.racing.game_file import Game, Track
+from actors.games.racing.game_loader import load_game
+from actors.games.racing.roms import read_rom
+from hotlap_core.config.settings import Settings
+from hotlap_core.errors import UserError
+
+_OVER_THE_RULES = {"step_limit", "mishap_penalty", "off_centre_penalty", "bootstrap_endings"}
+
+
+def game_for(settings: Settings) -> Game:
+    """The user's save states, if there are any, take the place of the training tracks."""
+    game = load_game(settings.game)
+    for name, value in settings.model_dump(include=_OVER_THE_RULES, exclude_none=True).items():
+        setattr(game.rules, name, value)
+    if settings.start:
+        own: dict[str, Track] = {}
+        for path in settings.start:
+            name = re.sub(r"^\W+|[^\w .'-]", "", path.stem)[:60] or "start"
+            if name.casefold() in map(str.casefold, own):
+                raise UserError(f"Two --start files are both called '{name}'. Rename one.")
+            own[name] = Track(state=path)
+        rest = {
+            name: track.model_copy(update={"training": False})
+            for name, track in game.tracks.items()
+            if name.casefold() not in map(str.casefold, own)
+        }
+        game.tracks = own | rest
+    return game
+
+
+def emulator_opener(settings: Settings, game: Game) -> Callable[[], Emulator]:
+    """Checks all that can be checked without starting an emulator."""
+    rom = read_rom(game, settings.rom, settings.any_rom)
+    if settings.emulator == "bizhawk":
+        return functools.partial(BizHawk, find_install(settings.bizhawk), rom, game.variables)
+    if not find_spec("stable_retro"):
+        raise UserError(
+            "snes9x comes with stable-retro, which is not installed and has no build for Windows. "
+            "Unpack BizHawk 2.10 or later, and pass --bizhawk DIR."
+        )
+    from actors.emulators.snes9x import Snes9x  # BizHawk's users need not load its core
+
+    return functools.partial(Snes9x, rom, game.variables)
+
+
+def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
+    game = game_for(settings)
+    opener, actions = emulator_opener(settings, game), list(chosen_actions(game, settings))
+    gauges = settings.controls == "full"
+    return RacingEnv(game, opener, settings.reward, render_mode, actions, gauges)
+
+
+def emulator_name(settings: Settings) -> str:
+    if settings.emulator == "bizhawk":
+        return f"bizhawk {find_install(settings.bizhawk).version}"
+    return settings.emulator

@@ -1,0 +1,80 @@
+"""Races, as the rest of Hotlap meets them."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from actors.emulators.bizhawk_install import FOLDER_VARIABLE
+from actors.games.kind import GAME_FILE, GameFacts, GameKind
+from actors.games.racing import checks
+from actors.games.racing.controls import chosen_actions, mirrored_actions
+from actors.games.racing.from_settings import emulator_name, game_for, open_race
+from actors.games.racing.full_check import check_race
+from actors.games.racing.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES
+from actors.games.racing.rewards import largest_return
+from actors.games.racing.standalone_game import standalone_game
+from actors.games.racing.watch_variables import watch_variables
+from hotlap_core.config.recipes import Overrides
+from hotlap_core.config.settings import Settings
+from hotlap_core.errors import UserError
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.records import Race
+
+_FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
+
+
+class RacingKind(GameKind):
+    plural, episode_type = "races", Race
+    own_settings = (
+        "bizhawk", "emulator", "rom", "any_rom", "start", "controls", "reward", "drop_actions",
+        "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings",
+    )  # fmt: skip
+    open = staticmethod(open_race)
+    describe_emulator = staticmethod(emulator_name)
+    standalone_files = staticmethod(standalone_game)
+
+    def owns(self, source: str) -> bool:
+        return source in BUNDLED_GAMES or source.lower().endswith(".toml")
+
+    def facts(self, settings: Settings) -> GameFacts:
+        actions = chosen_actions(game := game_for(settings), settings)
+        return GameFacts(
+            name=game.name,
+            category="racing",
+            frame_shape=(game.view.height, game.view.width),
+            actions=len(actions),
+            defaults=game.training,
+            training_tracks=game.training_tracks,
+            mirrored_actions=mirrored_actions(actions) if settings.mirror else None,
+            buttons=list(actions.values()),
+            gpu_defaults=game.gpu_training,
+        )
+
+    def complete(self, source: str, chosen: Overrides, weights: Architecture | None) -> Overrides:
+        return ({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}) | chosen
+
+    def value_limit(self, settings: Settings) -> float:
+        return round(largest_return(settings.reward, settings.horizon_steps), 6)
+
+    def check_before_training(self, settings: Settings) -> list[str]:
+        with contextlib.closing(open_race(settings)) as race:
+            for check in checks.BEFORE_TRAINING:
+                check(race)
+            notes = [checks.reach_starts(race, track)[1] for track in race.game.training_tracks]
+            return [*race.starts.menus.notes, *filter(None, notes)]
+
+    def check(self, settings: Settings, sheet: Path | None, watch: bool) -> None:
+        return watch_variables(settings) if watch else check_race(settings, sheet)
+
+    def tracks(self, settings: Settings) -> dict[str, int | None]:
+        return {name: track.reference_frames for name, track in game_for(settings).tracks.items()}
+
+    def stored_settings(self, run: Path, settings: Settings, is_format_1: bool) -> Overrides:
+        if (run / GAME_FILE).exists():
+            # The copy has the hash of the ROM that was really played, and where that ROM was.
+            own = {"game": str(run.absolute() / GAME_FILE), "start": None, "any_rom": False}
+            return own | ({"rom": None} if settings.rom and not settings.rom.exists() else {})
+        if not is_format_1:
+            raise UserError(f"{run} has lost its {GAME_FILE}. Restore it from a copy of the run.")
+        then = _FORMAT_1_GAMES / f"{settings.game}.toml"
+        return {"game": str(then)} if settings.game in BUNDLED_GAMES else {}

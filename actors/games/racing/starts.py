@@ -1,0 +1,118 @@
+"""Where episodes begin. A start is a button script from power-on, so it serves any emulator."""
+
+from dataclasses import dataclass
+
+from actors.emulators.base import Emulator
+from actors.games.racing.centre_line import CentreLine, degrees_right, direction
+from actors.games.racing.driver import Driver, can_drive
+from actors.games.racing.game_file import Game, Press
+from actors.games.racing.menus import Menus, Script, run_script
+from actors.games.racing.progress import Progress
+from actors.games.racing.start_files import is_start_file, read_start_file
+from hotlap_core.errors import UserError
+
+LAP_SHARES = (1 / 3, 2 / 3)
+"""How far round the lap the starts after the grid lie."""
+_LEAST_POWER_SHARE = 0.95
+_FACING_DEGREES = 15
+_FACING_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class Start:
+    script: Script
+    """From power-on, or from the track's own save state if it has one."""
+    state: object
+    """What the script leads to on the emulator that ran it, kept to save running it again."""
+
+
+class Rotation:
+    """Takes each track's starts in turn, and gives the tracks equal shares of the steps.
+
+    Equal shares of the episodes would starve the hardest track, whose episodes end soonest.
+    """
+
+    def __init__(self, tracks: list[str], first: int = 0) -> None:
+        start, offset = divmod(first, len(tracks))
+        self._steps = dict.fromkeys(tracks[offset:] + tracks[:offset], 0)
+        self._episodes = dict.fromkeys(tracks, start)
+
+    def count_step(self, track: str) -> None:
+        self._steps[track] += 1
+
+    def next_start(self) -> tuple[str, int]:
+        track = min(self._steps, key=lambda each: (self._steps[each], self._episodes[each]))
+        self._episodes[track] += 1
+        return track, (self._episodes[track] - 1) % (1 + len(LAP_SHARES))
+
+
+class Starts:
+    """Finds each track's starts on one emulator, when they are first asked for."""
+
+    def __init__(self, game: Game, emulator: Emulator) -> None:
+        self._game = game
+        self._emulator = emulator
+        self.menus = Menus(game, emulator)
+        self._grids: dict[str, tuple[Start, CentreLine]] = {}
+        self._later: dict[str, list[Start]] = {}
+
+    def find(self, track: str, number: int) -> tuple[int, Start, CentreLine]:
+        """Start 0 is the grid. It also stands in for a start that the driver cannot reach."""
+        if track not in self._grids:
+            self._grids[track] = self._reach_grid(track)
+        grid, line = self._grids[track]
+        if number and track not in self._later:
+            self._later[track] = self._drive_on(track, grid, line)
+        if 0 < number <= len(self._later.get(track, ())):
+            return number, self._later[track][number - 1], line
+        return 0, grid, line
+
+    def _reach_grid(self, track: str) -> tuple[Start, CentreLine]:
+        script: Script = (Press(frames=1),)
+        if not (path := self._game.tracks[track].state):
+            script, values = self.menus.reach(track)
+        elif not path.is_file():
+            raise UserError(f"There is no save state at {path}.")
+        else:
+            if is_start_file(path):
+                if (saved := read_start_file(path)).game != self._game.name:
+                    raise UserError(f"{path} is a start for {saved.game}, not {self._game.name}.")
+                script = saved.script
+                self.menus.power_on()
+            else:
+                self._emulator.load_file(path)
+            values = run_script(self._emulator, script)
+        line = CentreLine.read(self._emulator, self._game.rules, values)
+        if not line.length:
+            raise UserError(
+                f"The waypoint tables of {track} are empty. Check that it starts in a race, and "
+                "checkpoints_x, checkpoints_y and last_checkpoint in the game file."
+            )
+        return Start(script, self._emulator.save()), line
+
+    def _drive_on(self, track: str, grid: Start, line: CentreLine) -> list[Start]:
+        game, rules = self._game, self._game.rules
+        if not can_drive(game.all_actions):
+            return []
+        self._emulator.load(grid.state)
+        script = [*grid.script, Press(frames=1)]
+        values = run_script(self._emulator, script[-1:])
+        found: list[Start] = []
+        progress, driver = Progress(line, rules, values), Driver(game, track, game.all_actions)
+        first_distance = max(0.0, progress.distance)
+        ahead = _FACING_FRAMES * rules.top_speed / rules.speed_per_unit_a_frame
+        # A race has several laps, so a driver that needs this long for part of one is stuck.
+        for _ in range(rules.step_limit // 4):
+            buttons = game.all_actions[driver.choose(progress, values)]
+            script.append(Press(buttons=buttons, frames=rules.frames_per_step))
+            progress.update(values := run_script(self._emulator, script[-1:]))
+            if values["power"] < _LEAST_POWER_SHARE * rules.full_power:
+                break
+            road = progress.ahead(ahead) - progress.ahead(0)
+            off_degrees = abs(degrees_right(direction(values["heading"], rules), road))
+            far_enough = progress.distance - first_distance >= LAP_SHARES[len(found)] * line.length
+            if far_enough and off_degrees < _FACING_DEGREES and not values.get("airborne"):
+                found.append(Start(tuple(script), self._emulator.save()))
+                if len(found) == len(LAP_SHARES):
+                    break
+        return found

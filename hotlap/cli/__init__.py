@@ -1,0 +1,1 @@
+"""Every command and flag. Imports are deferred, so that help stays quick."""

@@ -1,0 +1,180 @@
+"""The hotlap command."""
+
+import json
+import sys
+from pathlib import Path
+
+from cyclopts import App, CycloptsError, Parameter, ValidationError
+from pydantic import ValidationError as SettingsError
+
+from hotlap import api
+from hotlap.cli.cluster import app as cluster_app
+from hotlap.cli.flags import (
+    MAIN,
+    EmulatorFlags,
+    JsonSwitch,
+    ResumeFlags,
+    StartFlags,
+    Switch,
+    TrainFlags,
+    given,
+)
+from hotlap.cli.studies import compare, sweep
+from hotlap_core.config.settings import Settings
+from hotlap_core.config.user_files import explain
+from hotlap_core.errors import RunError, UserError
+
+app = App(name="hotlap", help="Train agents to drive SNES racing games.", group_parameters=MAIN)
+app.default_parameter = Parameter(negative_iterable=())
+app.command(cluster_app)
+app.command(compare)
+app.command(sweep)
+
+
+@app.command
+def train(
+    game: str | None = None,
+    /,
+    *,
+    run: Path | None = None,
+    config: Path | None = None,
+    settings: TrainFlags = None,
+) -> None:
+    """Train an agent in a new run folder.
+
+    Args:
+        game: racer (the default), racer-pro, fzero, banana, a game file, or a Gymnasium id.
+        run: New folder for the run's checkpoints and results. Default: a new one in ./runs.
+        config: TOML file of settings, such as another run's settings.toml. Flags override it.
+    """
+    api.train(run=run, config=config, **given(settings, game=game))
+
+
+@app.command
+def resume(run: Path, /, *, settings: ResumeFlags = None) -> None:
+    """Continue a run from its newest checkpoint. A flag replaces the run's stored setting.
+
+    Args:
+        run: Folder of the run to continue. --steps and --minutes count from the run's beginning.
+    """
+    api.resume(run, **given(settings))
+
+
+@app.command(name="eval")
+def evaluate(
+    run: Path,
+    /,
+    *,
+    track: str | None = None,
+    episodes: int = 30,
+    checkpoint: str = "best",
+    video: Path | None = None,
+    as_json: JsonSwitch = False,
+    settings: EmulatorFlags = None,
+) -> None:
+    """Measure a run's policy over whole episodes, with no exploration.
+
+    Args:
+        run: Folder of the run to evaluate.
+        track: Name of the track to race on. Default: each training track in turn.
+        episodes: Total number of episodes to play.
+        checkpoint: Policy to play: best, latest, a snapshot such as step-900000, or a weights file.
+        video: Record the best episode to this .mp4 or .gif file.
+        as_json: Print every episode as JSON instead of a table.
+    """
+    from hotlap.evaluation.episodes import evaluate_run, print_episodes
+
+    played, step = evaluate_run(run, track, episodes, checkpoint, video, given(settings))
+    if as_json:
+        print(json.dumps({"policy_step": step, "episodes": [each.model_dump() for each in played]}))
+        return
+    if step is not None:
+        print(f"This is the policy after {step:,} steps of training.")
+    print_episodes(run, played)
+
+
+@app.command
+def report(*runs: Path, output: Path | None = None) -> None:
+    """Write an HTML report of a run's curves, race times and maps, or overlay several runs.
+
+    Args:
+        runs: From 1 to 12 run folders.
+        output: The .html file to write. Default: RUN/report.html, or ./comparison.html for several.
+    """
+    print(f"Report: {api.report(*runs, output=output)}")
+
+
+@app.command
+def watch(
+    run: Path, /, *, track: str | None = None, port: int = 0, settings: EmulatorFlags = None
+) -> None:
+    """Watch a run's newest policy play in a browser, during training or after.
+
+    Args:
+        run: Folder of the run to watch.
+        track: Name of the track to race on. Default: each training track in turn.
+        port: Port on 127.0.0.1 to serve the page on. 0 picks a free one.
+    """
+    from hotlap.viewing.watch import watch
+
+    watch(run, track, port, given(settings))
+
+
+@app.command
+def play(
+    game: str | None = None,
+    /,
+    *,
+    track: str | None = None,
+    power_on: Switch = False,
+    run: Path | None = None,
+    port: int = 0,
+    settings: StartFlags = None,
+) -> None:
+    """Race in a browser against your agent's time, and save moments for --start to train from.
+
+    Args:
+        game: racer (the default), racer-pro, fzero, or a game file.
+        track: Name of the track to race on. Default: the first training track.
+        power_on: Begin at the console's power-on, and go through the game's menus yourself.
+        run: Run folder whose race times to show beside yours. Default: the game's newest in ./runs.
+        port: Port on 127.0.0.1 to serve the page on. 0 picks a free one.
+    """
+    from hotlap.viewing.play import play
+
+    play(given(settings, game=game), run, track, power_on, port)
+
+
+@app.command
+def check(
+    game: str | None = None,
+    /,
+    *,
+    sheet: Path | None = None,
+    watch: Switch = False,
+    settings: StartFlags = None,
+) -> None:
+    """Test that a game is ready to train on. For a race, a scripted driver races each track.
+
+    Args:
+        game: racer (the default), racer-pro, fzero, banana, a game file, or a Gymnasium id.
+        sheet: The .png file for a picture of what the agent sees in a race, with a .json file for
+            bug reports beside it. Default: check-GAME.png.
+        watch: Instead of testing, print the game file's RAM variables through the menus and a race.
+    """
+    from actors.games.registry import kind_of
+    from hotlap.run.resolve_settings import choose_settings
+
+    chosen = choose_settings(given(settings, game=game))
+    kind_of(chosen.game).check(chosen, sheet, watch)
+
+
+def main() -> None:
+    try:
+        app(print_error=False, exit_on_error=False)
+    except (CycloptsError, UserError, RunError, OSError) as error:
+        message = str(error)
+        if isinstance(error, ValidationError) and isinstance(error.__cause__, SettingsError):
+            message = explain(error.__cause__, Settings)
+        print(f"hotlap: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, CycloptsError | UserError) else 1)

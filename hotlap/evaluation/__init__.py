@@ -1,0 +1,1 @@
+"""Playing a stored policy: choosing the best, scoring it and recording videos."""

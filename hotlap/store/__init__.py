@@ -1,0 +1,1 @@
+"""The run folder on disk: settings, tables, checkpoints and policies."""

@@ -1,0 +1,1 @@
+"""The command's output, and the signals that ask it to stop."""

@@ -1,0 +1,1 @@
+"""Settings, recipes, and how the values and files that users write are read."""

@@ -1,0 +1,254 @@
+"""Every setting of a run. The command's flags and their help come from here."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from hotlap_core.config.parsing import ONE_OR_MANY, WHOLE_NUMBER, expanded
+from hotlap_core.errors import UserError
+
+MOST_ACTORS = 1024
+"""On one machine."""
+LEAST_CAPACITY = 128
+Count = Annotated[int, Field(ge=1, le=10**12), WHOLE_NUMBER]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+UserPath = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
+_LOWER_CASE = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+Unit = Literal["steps", "updates"]
+NetworkName = Literal["small", "nature", "original"]
+RewardName = Literal["lap-time", "speed"]
+LossName = Literal["huber", "squared"]
+ObservationKind = Literal["pictures", "vectors"]
+
+
+def _not_apples(device: object) -> object:
+    if device == "mps":
+        raise ValueError("Hotlap does not use Apple's GPU. Drop --device to learn on the CPU.")
+    return device
+
+
+_Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), BeforeValidator(_not_apples)]
+
+
+def _in_threes(value: Any) -> Any:
+    """The command line gives every word of a repeated flag in one list."""
+    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        return value
+    return [value[first : first + 3] for first in range(0, len(value), 3)]
+
+
+def _rising(ranges: list[tuple[int, float, float]]) -> list[tuple[int, float, float]]:
+    if not all(index >= 0 and low < high for index, low, high in ranges):
+        raise ValueError("Each range is an index from 0, a low value and a higher one.")
+    return ranges
+
+
+Ranges = Annotated[
+    list[tuple[int, float, float]], BeforeValidator(_in_threes), AfterValidator(_rising)
+]
+
+
+SECTIONS = {
+    "game": "Run", "actors": "Processes and devices", "emulator": "Emulator", "start": "Episodes",
+    "observations": "Gymnasium games", "weights": "Network", "loss": "Learning",
+    "replay_capacity": "Replay buffer", "epsilon_start": "Exploration",
+    "evaluation_share": "Evaluation and checkpoints",
+}  # fmt: skip
+"""The headings of the help and the manual, each by the first setting under it."""
+RESUME_FLAGS = (
+    "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
+    "replay_capacity", "learning_rate", "cuda_graph",
+)  # fmt: skip
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    game: str = "racer"
+    """The game: racer, racer-pro, fzero, banana, a game file's path, or a Gymnasium id."""
+    recipe: str = "default"
+    """Named set of settings: default, original, nature, rainbow, qualifying or touring."""
+    steps: Count | None = None
+    """Total steps to train for. In a race a step is 4 frames. The game sets the default."""
+    minutes: Positive | None = None
+    """Total minutes to train for. Without --steps, it replaces the game's default length."""
+    seed: Annotated[int, Field(ge=0, lt=2**32), WHOLE_NUMBER] = 0
+    """Random seed for the network, exploration and replay. Only --serial runs repeat exactly."""
+
+    actors: Annotated[int, Field(ge=1, le=MOST_ACTORS), WHOLE_NUMBER] | None = None
+    """Number of actors, each with its own copy of the game. Default: one per spare core."""
+    serial: bool = False
+    """Run one actor, the replay and the learner in turn in one process, as for debugging."""
+    ray: bool = True
+    """Run the actors, replay and learner under Ray. With --no-ray they are plain processes."""
+    device: Annotated[_Device, _LOWER_CASE] = "auto"
+    """Device that the learner trains on: auto, cpu, cuda or cuda:N."""
+    precision: Annotated[Literal["auto", "bf16", "fp32"], _LOWER_CASE] = "auto"
+    """The learner's floating-point type. auto picks bf16 where the hardware supports it."""
+    cuda_graph: bool | None = None
+    """Run each GPU update as one CUDA graph, which is faster. On by default, except with --noisy,
+    --distributional or --target-tau."""
+    learner_threads: Annotated[int, Field(ge=1, le=256), WHOLE_NUMBER] | None = None
+    """Number of CPU threads for the learner. Default: half the cores, at most 4; 1 with a GPU."""
+    emulator: Annotated[Literal["snes9x", "bizhawk"], _LOWER_CASE] = "snes9x"
+    """SNES emulator to play on. Giving --bizhawk DIR also selects bizhawk."""
+    bizhawk: UserPath | None = None
+    """BizHawk's folder, which holds EmuHawk.exe. Default: $HOTLAP_BIZHAWK."""
+    rom: UserPath | None = None
+    """Your copy of the game's ROM: .sfc, .smc or .zip, with or without a copier header."""
+    any_rom: bool = False
+    """Accept a ROM whose SHA-1 differs from the one in the game file, such as a hack."""
+    start: Annotated[list[UserPath], Field(max_length=64), ONE_OR_MANY] | None = None
+    """Begin races from this file instead of the game's training tracks: a start saved in `hotlap
+    play`, or an emulator's save state. Repeatable."""
+    controls: Annotated[Literal["basic", "full"], _LOWER_CASE] = "basic"
+    """Actions in a race. basic is accelerate, steer and drift. full adds boost, lean, brake and
+    land, and draws bars for power, boosts and speed on each frame."""
+    reward: Annotated[RewardName, _LOWER_CASE] = "lap-time"
+    """Reward in a race. lap-time pays for distance along the track; speed for going fast."""
+    mishap_penalty: Annotated[float, Field(ge=0)] | None = None
+    """Penalty in the lap-time reward for a step that loses power or goes the wrong way. Default:
+    the game file's, or 0.3."""
+    off_centre_penalty: Annotated[float, Field(ge=0)] | None = None
+    """Penalty per step in the lap-time reward for leaving the centre line, multiplied by the
+    distance from it in steps of travel at top speed. Default: the game file's, or 0."""
+    bootstrap_endings: bool | None = None
+    """Treat finishing, low power and going the wrong way as time limits, not terminal states, since
+    the agent cannot see them coming."""
+    drop_actions: Annotated[list[str], Field(max_length=256), ONE_OR_MANY] | None = None
+    """Name of a race action that the agent may not take, such as drift_left. Repeatable."""
+    step_limit: Count | None = None
+    """Truncate every episode after this many steps. Default: the game's limit, or 27,000."""
+    observations: Annotated[ObservationKind | None, _LOWER_CASE] = None
+    """Read a Gymnasium game's observations as pictures or as vectors. Default: detected."""
+    observation_ranges: Ranges | None = None
+    """Rescale channel or value INDEX of a Gymnasium observation from the range LOW to HIGH. Give
+    INDEX LOW HIGH. Repeatable. Default: measured in random play."""
+    action_masks: bool | None = None
+    """Take only the actions that a Gymnasium game's action mask allows. On if it has one."""
+    game_files: Annotated[list[str], ONE_OR_MANY] | None = None
+    """Relative path of a file that a Gymnasium game reads. Later commands refuse to run from a
+    folder without it. Repeatable. Default: detected."""
+
+    weights: UserPath | None = None
+    """Start from the best policy of this run folder, or from this weights file."""
+    network: Annotated[NetworkName, _LOWER_CASE] = "small"
+    """Size of the Q network. small suits a CPU, nature is DQN's, original has the most layers."""
+    last_action: bool = True
+    """Give the network the previous action as an input, which reduces dithering."""
+    double: bool = True
+    """Double DQN: the online network picks the next action, and the target network values it."""
+    dueling: bool = True
+    """Dueling DQN: separate streams estimate the state's value and each action's advantage."""
+    noisy: bool = False
+    """Noisy networks: add learnt noise to the dense layers, which actors explore with."""
+    distributional: bool = False
+    """C51: learn a distribution of returns for each action instead of only their mean."""
+    atoms: Annotated[int, Field(ge=2, le=201), WHOLE_NUMBER] = 51
+    """Number of atoms in C51's return distribution (see --distributional)."""
+    value_limit: Positive | None = None
+    """C51 represents returns between -LIMIT and +LIMIT. Default: from the game's rewards."""
+    loss: Annotated[LossName, _LOWER_CASE] = "huber"
+    """Loss on the TD error. C51 (--distributional) ignores it and uses the KL divergence."""
+    batch_size: Annotated[int, Field(ge=1, le=4096), WHOLE_NUMBER] = 32
+    """Number of transitions in each gradient update."""
+    replay_ratio: Annotated[float, Field(ge=0.01, le=4096)] = 8.0
+    """Transitions sampled for each step played. With batches of 32, 8 is an update per 4 steps."""
+    learning_rate: Positive = 3e-4
+    """Learning rate of the Adam optimiser."""
+    adam_epsilon: Positive = 1.5e-4
+    """Epsilon of the Adam optimiser. Gradients well below it give smaller steps."""
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    """AdamW's weight decay: each update shrinks the weights by this times the learning rate."""
+    discount: Share = 0.95
+    """Discount factor (gamma): what a reward one step later is worth now."""
+    n_step: Annotated[int, Field(ge=1, le=32), WHOLE_NUMBER] = 3
+    """Number of rewards in an n-step return, before the target network's estimate is used."""
+    target_period: Count = 500
+    """Copy the online network to the target network this often, in --target-period-unit."""
+    target_period_unit: Annotated[Unit, _LOWER_CASE] = "updates"
+    """What --target-period counts: steps played, or the learner's updates."""
+    target_tau: Share = 0.0
+    """Soft target updates: move the target network this fraction of the way to the online one at
+    every update. 0 copies it every --target-period instead."""
+    broadcast_updates: Count = 25
+    """Send new weights to the actors after this many updates."""
+    averaging_updates: Annotated[int, Field(ge=0, le=10**12), WHOLE_NUMBER] = 500
+    """Actors use a moving average of the weights over about this many updates. 0 turns it off."""
+
+    replay_capacity: Annotated[int, Field(ge=LEAST_CAPACITY, le=10**12), WHOLE_NUMBER] = 100_000
+    """Size of the replay buffer in frames: one for each step, and one more for each episode."""
+    warmup_steps: Count = 1_000
+    """Steps to play into the replay buffer before learning begins."""
+    priority_exponent: Share = 0.5
+    """Prioritized replay's alpha: how much sampling favours large TD errors. 0 is uniform."""
+    importance_exponent: Share = 0.5
+    """Prioritized replay's beta: how much importance weights correct its bias. 1 is fully."""
+
+    recolour_share: Share = 0.0
+    """Fraction of sampled pictures given random grey levels, which helps on unseen scenery."""
+    mirror: bool = False
+    """Flip half of a race's sampled transitions left to right, with their actions."""
+
+    epsilon_start: Share = 1.0
+    """Epsilon, the probability of a random action, at the start of training."""
+    epsilon_end: Share = 0.02
+    """Epsilon, the probability of a random action, once it has finished decaying."""
+    epsilon_decay: Count = 5_000
+    """How long epsilon takes to fall linearly to --epsilon-end, in --epsilon-decay-unit."""
+    epsilon_decay_unit: Annotated[Literal[Unit, "episodes"], _LOWER_CASE] = "steps"
+    """What epsilon's schedule counts: steps played, the learner's updates, or episodes."""
+    epsilon_factor: Share = 1.0
+    """Decay epsilon exponentially, by this factor for each --epsilon-decay-unit. 1 is linear."""
+    epsilon_restart: Share = 0.0
+    """Reset epsilon to this value whenever it reaches --epsilon-end. 0 never resets it."""
+    epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
+    """Spread the actors' final epsilons from --epsilon-end / this to --epsilon-end * this."""
+
+    evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
+    """Most of the actors' steps to spend on evaluation episodes, as a fraction. 0 is none."""
+    checkpoint_seconds: Annotated[float, Field(ge=0.1, le=60)] = 55.0
+    """Seconds between checkpoints, which a run resumes from."""
+    snapshot_minutes: Positive = 60.0
+    """Minutes between snapshots: copies of the policy in snapshots/ that are never deleted."""
+    replay_saved_share: Share = 1.0
+    """Fraction of the replay buffer's new steps that each checkpoint saves to disk. 0 is none."""
+
+    @property
+    def horizon_steps(self) -> float:
+        """How many steps' rewards the discount adds up to."""
+        return 1 / max(1 - self.discount, 1e-3)
+
+    def in_updates(self, amount: int, unit: Unit) -> int:
+        if unit == "updates":
+            return amount
+        return max(1, round(amount * self.replay_ratio / self.batch_size))
+
+    def check_together(self) -> None:
+        """Refuses settings that are each valid but contradict one another."""
+        warmup = f"warmup_steps ({self.warmup_steps:,})"
+        if self.warmup_steps > self.replay_capacity:
+            raise UserError(
+                f"{warmup} is beyond replay_capacity ({self.replay_capacity:,}). "
+                "Lower --warmup-steps or raise --replay-capacity."
+            )
+        for name, least in (("batch_size", self.batch_size), ("n_step", self.n_step)):
+            if least > self.warmup_steps:
+                raise UserError(f"{name} ({least:,}) is beyond {warmup}. Raise --warmup-steps.")
+        if self.serial and (self.actors or 1) > 1:
+            raise UserError("A serial run has one actor. Pass --no-serial, or --actors 1.")
+        if self.epsilon_factor < 1 and self.epsilon_restart > self.epsilon_end:
+            raise UserError("Only a linear decay restarts. Pass --epsilon-restart 0.")
+        if self.reward == "speed" and {self.mishap_penalty, self.off_centre_penalty} != {None}:
+            raise UserError("The penalties that this recipe or a flag sets need --reward lap-time.")
+        if self.epsilon_end > self.epsilon_start:
+            raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")
+
+
+def section_of(name: str) -> str:
+    names = list(Settings.model_fields)
+    return [SECTIONS[each] for each in names[: names.index(name) + 1] if each in SECTIONS][-1]

@@ -1,0 +1,151 @@
+"""The Q network: its layers in each size, and its heads."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.layers import Backend, Convolution, Dense, Layer, Shape
+
+
+class Layout(NamedTuple):
+    trunk: list[Layer]
+    value: list[Layer]
+    advantage: list[Layer]
+    """Without dueling this is the only stream, and it gives the Q values."""
+
+
+def _trunk(first: int, second: int, *rest: Layer) -> list[Layer]:
+    return [Convolution(first, 8, stride=4), Convolution(second, 4, stride=2), *rest]
+
+
+FOR_PICTURES: dict[str, Layout] = {
+    "small": Layout(_trunk(16, 32, Convolution(32, 3)), [Dense(128)], [Dense(128)]),
+    "nature": Layout(_trunk(32, 64, Convolution(64, 3)), [Dense(512)], [Dense(512)]),
+    "original": Layout(
+        _trunk(64, 64, Convolution(128, 3), Convolution(256, 3, padding=1), Convolution(256, 3)),
+        [Dense(1024)],
+        [Dense(1024), Dense(1024)],
+    ),
+}
+FOR_VECTORS = {
+    name: Layout([], [Dense(units)] * 2, [Dense(units)] * 2)
+    for name, units in {"small": 128, "nature": 256, "original": 64}.items()
+}
+
+
+class Stage(NamedTuple):
+    """A layer in its place."""
+
+    name: str
+    layer: Layer
+    input_shape: Shape
+
+
+def _stages(prefix: str, layers: Sequence[Layer], shape: Shape) -> tuple[list[Stage], Shape]:
+    stages = []
+    for index, layer in enumerate(layers):
+        stages.append(Stage(f"{prefix}.{index}", layer, shape))
+        shape = layer.output_shape(shape)
+    return stages, shape
+
+
+def _seen_shape(architecture: Architecture, trunk: list[Layer]) -> Shape:
+    """Strides never reach a frame's last few lines. They are left out, or padded until they do."""
+    *planes, rows, columns = architecture.frame_shape
+    convolutions = [each for each in trunk if isinstance(each, Convolution)]
+    whole = math.ceil if architecture.pads_pictures else math.floor
+    for _, kernel, stride, padding in convolutions:
+        rows, columns = (whole((n + 2 * padding - kernel) / stride) + 1 for n in (rows, columns))
+    for _, kernel, stride, padding in reversed(convolutions):
+        rows, columns = ((n - 1) * stride + kernel - 2 * padding for n in (rows, columns))
+    return rows, columns, architecture.stacked_frames * math.prod(planes)
+
+
+def _run(backend: Backend, stages: list[Stage], x: Any) -> Any:
+    for name, layer, _ in stages:
+        x = layer.apply(backend, name, x)
+    return x
+
+
+class Network:
+    def __init__(self, architecture: Architecture) -> None:
+        self.architecture, pictures = architecture, architecture.sees_pictures
+        layout = (FOR_PICTURES if pictures else FOR_VECTORS)[architecture.network]
+        self.input_shape: Shape = architecture.frame_shape
+        if pictures:
+            self.input_shape = _seen_shape(architecture, layout.trunk)
+        self.trunk, shape = _stages("convolutions", layout.trunk, self.input_shape)
+        features = math.prod(shape) + architecture.actions * architecture.last_action
+        streams = {"value": (layout.value, 1)} if architecture.dueling else {}
+        streams["advantage"] = layout.advantage, architecture.actions
+        self.streams: dict[str, list[Stage]] = {}
+        for name, (layers, outputs) in streams.items():
+            hidden, shape = _stages(f"{name}.hidden", layers, (features,))
+            output = Dense(outputs * (architecture.atoms or 1), is_output=True)
+            self.streams[name] = [*hidden, Stage(f"{name}.output", output, shape)]
+        self.stages = [*self.trunk, *(each for stream in self.streams.values() for each in stream)]
+        self.weights = {
+            name: layer.weights(shape, architecture.noisy) for name, layer, shape in self.stages
+        }
+
+    def constants(self) -> dict[str, NDArray[Any]]:
+        architecture, actions = self.architecture, self.architecture.actions
+        # One row more than there are actions, so that NO_ACTION (-1) picks a row of zeros.
+        found = {"one_hot": np.eye(actions + 1, actions, dtype=np.float32)}
+        if architecture.atoms and (limit := architecture.value_limit):
+            found["support"] = np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
+        if architecture.observation_ranges and not self.trunk:
+            found["centres"], found["gains"] = np.zeros((2, *self.input_shape), np.float32)
+            for at, low, high in architecture.observation_ranges:
+                found["centres"][at], found["gains"][at] = (low + high) / 2, 2 / (high - low)
+        return found
+
+    def rescaled(self, backend: Backend, vector: Any) -> Any:
+        """asinh is nearly linear in a measured range, and stays modest far beyond it."""
+        if not self.architecture.observation_ranges:
+            return vector
+        xp, centres, gains = backend.xp, backend.constant("centres"), backend.constant("gains")
+        return xp.where(gains != 0, xp.asinh((vector - centres) * gains), vector)
+
+    def features(self, backend: Backend, x: Any, last_action: Any) -> Any:
+        x = backend.flatten(_run(backend, self.trunk, x)) if self.trunk else x
+        if self.architecture.last_action:
+            return backend.xp.concatenate([x, backend.constant("one_hot")[last_action]], axis=-1)
+        return x
+
+    def outputs(self, backend: Backend, features: Any) -> Any:
+        """A Q value for each action, or (actions, atoms) of a distribution's logits."""
+        outputs, atoms = _run(backend, self.streams["advantage"], features), self.architecture.atoms
+        if atoms:
+            outputs = outputs.reshape(*outputs.shape[:-1], -1, atoms)
+        if self.architecture.dueling:
+            values = _run(backend, self.streams["value"], features)
+            values, axis = (values[..., None, :], -2) if atoms else (values, -1)
+            outputs = values + outputs - outputs.mean(axis=axis, keepdims=True)
+        return outputs
+
+    def q_values(self, backend: Backend, outputs: Any) -> Any:
+        if self.architecture.atoms:
+            return backend.softmax(outputs) @ backend.constant("support")
+        return outputs
+
+    def preferences(self, backend: Backend, features: Any) -> Any:
+        """Ranks the actions as the Q values do, if it can without the cost of the value stream."""
+        if self.architecture.atoms:
+            return self.q_values(backend, self.outputs(backend, features))
+        return _run(backend, self.streams["advantage"], features)
+
+
+def weight_shapes(architecture: Architecture) -> dict[str, Shape]:
+    """The arrays that make up a policy, as they are sent and stored."""
+    layers = Network(architecture).weights.items()
+    return {f"{name}.{part}": each.shape for name, own in layers for part, each in own.items()}
+
+
+def weights_fit(arrays: Mapping[str, NDArray[Any]], architecture: Architecture) -> bool:
+    shapes = {name: array.shape for name, array in arrays.items() if array.dtype == np.float32}
+    return len(shapes) == len(arrays) and shapes == weight_shapes(architecture)

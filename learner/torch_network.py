@@ -1,0 +1,121 @@
+"""Runs the network of hotlap_core/model in torch, on batches."""
+
+from typing import Any, Self
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.layers import Convolution
+from hotlap_core.model.network import Network
+
+
+class QNetwork(nn.Module):
+    """Layers read plain dictionaries: Module's lookups would be a tenth of a small update."""
+
+    xp: Any = property(lambda _: torch)
+    linear = staticmethod(functional.linear)
+    add_product: Any = staticmethod(torch.addcmul)
+    relu, float32 = staticmethod(Tensor.relu_), staticmethod(Tensor.float)
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture, self.description = architecture, Network(architecture)
+        self.weights: dict[str, dict[str, Any]] = {}
+        self._modules_by_layer = {name: self._add_layer(name) for name in self.description.weights}
+        for name, array in self.description.constants().items():
+            self.register_buffer(name, torch.tensor(array), persistent=False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        first = self.description.trunk[0].layer if self.description.trunk else None
+        fits = isinstance(first, Convolution) and not first.padding
+        self._packed = 4 if fits and first.kernel % 4 == first.stride % 4 == 0 else 1  # type: ignore[union-attr]
+
+    def _add_layer(self, name: str) -> nn.Module:
+        """As nested modules, so that torch gives its weights their stored names."""
+        module: nn.Module = self
+        for part in name.split("."):
+            if not hasattr(module, part):
+                module.add_module(part, nn.Module())
+            module = module.get_submodule(part)
+        for part, (shape, first, is_drawn) in self.description.weights[name].items():
+            values = (
+                torch.empty(shape).uniform_(-first, first) if is_drawn else torch.full(shape, first)
+            )
+            module.register_parameter(part, nn.Parameter(values))
+        self.weights[name] = own = dict(module.named_parameters())
+        if "weight_sigma" in own:
+            module.register_buffer("noise", torch.zeros(sum(own["weight"].shape)), persistent=False)
+        return module
+
+    def compute_in(self, dtype: torch.dtype) -> Self:
+        for name, module in self._modules_by_layer.items():
+            module.to(torch.float32 if name.endswith(".output") else dtype)
+        self.one_hot = self.constant("one_hot").to(dtype)
+        return self
+
+    def constant(self, name: str) -> Any:
+        return self._buffers.get(name)
+
+    def noise(self, name: str, size: int) -> Any:
+        return self._modules_by_layer[name].noise
+
+    def all_noise(self) -> list[Tensor]:
+        return [buffer for name, buffer in self.named_buffers() if name.endswith(".noise")]
+
+    def inputs(self, frames: Tensor) -> Tensor:
+        """(batch, stack, *frame shape) as the input of the other methods.
+
+        Channels-last is the fast layout, but interleaving single bytes costs as much as the rest
+        of a small update. So if the first stride allows, four pixels move as one word and become
+        four channels.
+        """
+        dtype = self.constant("one_hot").dtype
+        if not self.description.trunk:
+            vectors: Tensor = self.description.rescaled(self, frames.flatten(1))
+            return vectors.to(dtype)
+        rows, columns, _ = self.description.input_shape
+        if rows > frames.shape[-2] or columns > frames.shape[-1]:
+            frames = functional.pad(
+                frames, (0, columns - frames.shape[-1], 0, rows - frames.shape[-2])
+            )
+        words = frames.flatten(1, -3)[..., :columns].contiguous()
+        words = words.view(torch.int32) if self._packed > 1 else words
+        words = words[:, :, :rows].permute(0, 2, 3, 1).contiguous()
+        return words.view(torch.uint8).to(dtype).permute(0, 3, 1, 2)
+
+    def convolve(self, name: str, layer: Convolution, x: Tensor) -> Tensor:
+        weight, bias, packed = self.weights[name]["weight"], self.weights[name]["bias"], 1
+        if (
+            name == self.description.trunk[0].name
+        ):  # it reads bytes, grouped as `inputs` groups them
+            packed = self._packed
+            weight = (weight / 255).unflatten(3, (-1, packed)).permute(0, 2, 3, 1, 4).flatten(3)
+            weight = weight.permute(0, 3, 1, 2)
+        strides = layer.stride, layer.stride // packed
+        return functional.conv2d(x, weight, bias, strides, layer.padding)
+
+    def flatten(self, x: Tensor) -> Tensor:
+        """In the order in which channels-last memory already lies."""
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+    def softmax(self, x: Tensor) -> Tensor:
+        return x.softmax(dim=-1)
+
+    def forward(self, inputs: Tensor, last_actions: Tensor) -> Any:
+        return self.description.outputs(self, self.description.features(self, inputs, last_actions))
+
+    @torch.inference_mode()
+    def infer(self, inputs: Tensor, last_actions: Tensor) -> Any:
+        return self.forward(inputs, last_actions)
+
+    @torch.inference_mode()
+    def preferences(self, inputs: Tensor, last_actions: Tensor) -> Any:
+        return self.description.preferences(
+            self, self.description.features(self, inputs, last_actions)
+        )
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """A copy of the weights, as they are sent and stored."""
+        return {name: weight.numpy(force=True).copy() for name, weight in self.named_parameters()}

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from benchmarks.host import is_alive, wait_for
+from hotlap_core.processes.child import Child
+
+# It starts a program of its own, and takes its time over SIGTERM.
+PROGRAM = 'trap "sleep 0.2; : >tidied; exit" TERM; sleep 600 & : >started; wait'
+PARENT = """
+import pathlib, sys
+from hotlap_core.processes.child import Child
+child = Child(["sh", "-c", sys.argv[1]], float(sys.argv[2]), pathlib.Path("scratch"))
+input()
+child.close()
+"""
+
+
+@pytest.mark.parametrize("grace_seconds", [0, 60])
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_child_and_all_that_it_started_end_with_the_parent(tmp_path, killed, grace_seconds):
+    (tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-c", PARENT, PROGRAM, str(grace_seconds)]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, bufsize=0) as parent:
+        wait_for((tmp_path / "started").exists)
+        family = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill() if killed else parent.stdin.write(b"\n")
+    wait_for(lambda: not any(map(is_alive, family)), 90)
+    assert len(family) == 3
+    assert (tmp_path / "tidied").exists() == bool(grace_seconds)
+    assert (tmp_path / "scratch").exists() != killed
+
+
+def test_a_program_that_is_missing_or_has_ended_leaves_no_watchdog():
+    before = set(psutil.Process().children())
+    with pytest.raises(FileNotFoundError):
+        Child(["no such program"])
+    child = Child(["sh", "-c", "exit 3"])
+    assert wait_for(child.exit_status) == 3
+    assert set(psutil.Process().children()) <= before
