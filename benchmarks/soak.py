@@ -23,7 +23,7 @@ CAPACITY = 10_000
 SAMPLE_SECONDS = 5
 YARDSTICK_BYTES = bytes(random.Random(0).choices(range(64), k=10**6))
 SPELLS = 6
-# Beside the supervisors and Ray's own processes, by the start of a process's name.
+# Beside the daemons and Ray's own processes, by the start of a process's name.
 GROUPS = {
     "ray::Actor": "Actors",
     "mono": "EmuHawk",
@@ -35,7 +35,7 @@ GROUPS = {
 
 def group_of(process):
     if "hotlap.cluster.daemon" in process.cmdline():
-        return "Supervisors"
+        return "Daemons"
     return next(
         (group for start, group in GROUPS.items() if process.name().startswith(start)), "Ray"
     )
@@ -50,7 +50,7 @@ def yardstick():
 
 def sample(hosts):
     readings = {"Yardstick": yardstick()}
-    readings |= {f"{group} MB": 0.0 for group in ("Supervisors", *GROUPS.values(), "Ray")}
+    readings |= {f"{group} MB": 0.0 for group in ("Daemons", *GROUPS.values(), "Ray")}
     readings["Descriptors"] = 0
     for process in (each for host in hosts for each in host.processes()):
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -9,6 +9,13 @@ from hotlap_core.config.settings import SECTIONS, Settings
 PAGE = Path(__file__).with_name("settings.md")
 _OPENING = """# Settings
 
+Change how a run trains with a flag, or keep many changes in a file:
+
+```sh
+echo 'learning_rate = 1e-3' > mine.toml
+hotlap train --config mine.toml --steps 20000
+```
+
 `make docs` writes this page from the code.
 
 Each setting is a key in a `--config` file, a keyword of `hotlap.train`, and a flag: `n_step` is
