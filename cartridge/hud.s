@@ -47,12 +47,8 @@ write_text:
         ldx #wrecked
         lda power
         bmi @say
-        ldx #finish
-        lda ending
-        bne @say
-        ldx #ready
-        lda timer
-        bne @say
+        say_if ending, finish
+        say_if timer, ready
         ldx #reverse
         lda wrong_way
         beq copy_done

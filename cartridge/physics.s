@@ -190,11 +190,8 @@ follow_road:
         lda checkpoint
         jsr beyond
         bpl advance
-        lda checkpoint
-        dec
-        bpl :+
-        lda course_last
-:       pha
+        point_at_previous_gate
+        pha
         jsr beyond
         bmi @back
         pla

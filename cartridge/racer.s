@@ -133,12 +133,7 @@ load_course:                    ; puts a fresh car on the grid
         jmp upload_course
 
 publish:                        ; derives the variables that only an observer reads
-        lda nose
-        jsr three_quarters
-        sta heading
-        lda travel
-        jsr three_quarters
-        sta travel_heading
+        publish_headings
         lda checkpoint
         asl
         tax

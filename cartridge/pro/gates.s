@@ -87,11 +87,8 @@ follow_gates:
         stz checkpoint
 @done:  rts
 @backward:
-        lda checkpoint
-        dec
-        bpl :+
-        lda course_last
-:       pha
+        point_at_previous_gate
+        pha
         jsr beyond
         asl
         pla

@@ -181,12 +181,8 @@ write_race:
         lda ending
         cmp #WRECKED
         beq @say
-        ldx #finish
-        lda ending
-        bne @say
-        ldx #ready
-        lda timer
-        bne @say
+        say_if ending, finish
+        say_if timer, ready
         ldx #pause
         lda paused
         beq copy_done

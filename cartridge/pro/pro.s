@@ -280,12 +280,7 @@ load_course:                    ; puts a fresh car on the grid
 .endmacro
 
 publish:                        ; derives the variables that only an observer reads
-        lda nose
-        jsr three_quarters
-        sta heading
-        lda travel
-        jsr three_quarters
-        sta travel_heading
+        publish_headings
         publish_angle road_direction, road_angle
         publish_angle slip, slip_angle
         lda stage

@@ -158,3 +158,26 @@ PAD_R = $0010
         ldy #row * 32 + column
         jsr copy_string
 .endmacro
+
+.macro publish_headings         ; in F-Zero's units
+        lda nose
+        jsr three_quarters
+        sta heading
+        lda travel
+        jsr three_quarters
+        sta travel_heading
+.endmacro
+
+.macro point_at_previous_gate   ; leaves its number in A
+        lda checkpoint
+        dec
+        bpl :+
+        lda course_last
+:
+.endmacro
+
+.macro say_if variable, message ; goes to @say unless the variable is zero
+        ldx #message
+        lda variable
+        bne @say
+.endmacro

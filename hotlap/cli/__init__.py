@@ -1,1 +1,1 @@
-"""Every command and flag. Imports are deferred, so that help stays quick."""
+"""Every command and flag. Slow imports are deferred, so that help stays quick."""

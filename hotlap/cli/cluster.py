@@ -8,6 +8,10 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from hotlap.cli.flags import JsonSwitch, Switch, TrainFlags, WorkerFlags, given
+from hotlap.cluster import commands
+from hotlap.cluster.addresses import read_code, write_code
+from hotlap.cluster.state import HeadRequest, RayAccess, Scale, State, WorkerRequest
+from hotlap.cluster.status import address_lines, print_status
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.settings import Settings
 from hotlap_core.config.user_files import validated
@@ -45,9 +49,6 @@ def up(
         foreground: Do not go into the background. Use it under Docker or systemd.
         dashboard_address: Address for Ray's dashboard and /metrics. Change it only in a container.
     """
-    from hotlap.cluster import commands
-    from hotlap.cluster.state import HeadRequest, State
-
     flags = given(settings, game=game)
     if flags.get("serial") or not flags.get("ray", True):
         raise UserError("A cluster runs on Ray. Drop --serial and --no-ray, or use `hotlap train`.")
@@ -84,11 +85,6 @@ def join(
             from standard input. Default: $HOTLAP_CODE.
         foreground: Do not go into the background. Use it under Docker or systemd.
     """
-    from hotlap.cluster import commands
-    from hotlap.cluster.addresses import read_code, write_code
-    from hotlap.cluster.state import State, WorkerRequest
-    from hotlap.cluster.status import print_status
-
     inherited = os.environ.pop(CODE_VARIABLE, None)
     if not (code := sys.stdin.readline() if code == "-" else code or inherited):
         raise UserError("Give the code that `hotlap cluster up --listen ADDRESS` printed.")
@@ -105,18 +101,12 @@ def join(
 @app.command
 def down() -> None:
     """Save a checkpoint, and stop all that Hotlap's cluster runs on this machine."""
-    from hotlap.cluster import commands
-    from hotlap.cluster.state import State
-
     commands.stop(State())
 
 
 @app.command
 def leave() -> None:
     """Take this worker machine out of its cluster. The run goes on without it."""
-    from hotlap.cluster import commands
-    from hotlap.cluster.state import State
-
     if (state := State()).kind == "head":
         raise UserError("This machine is the head. `hotlap cluster down` stops the run.")
     commands.stop(state)
@@ -129,8 +119,6 @@ def scale(actors: int, /) -> None:
     Args:
         actors: Number of actors to run on this machine. Each plays its own copy of the game.
     """
-    from hotlap.cluster.state import Scale, State
-
     _as_json({"actors": actors})
     if not (kind := (state := State()).kind):
         raise UserError("No cluster runs on this machine. Use `hotlap cluster up` or `join`.")
@@ -145,10 +133,6 @@ def status(*, as_json: JsonSwitch = False) -> None:
     Args:
         as_json: Print the status as JSON instead of text.
     """
-    from hotlap.cluster import commands
-    from hotlap.cluster.state import State
-    from hotlap.cluster.status import address_lines, print_status
-
     now = commands.read_status(state := State())
     if as_json:
         print(now.model_dump_json(indent=2))
@@ -162,8 +146,6 @@ def status(*, as_json: JsonSwitch = False) -> None:
 @app.command
 def token() -> None:
     """Print the token for logging in to Ray's dashboard. Each `cluster up` makes a new one."""
-    from hotlap.cluster.state import RayAccess, State
-
     if (state := State()).kind != "head" or not (access := state.read(RayAccess)):
         raise UserError("No head runs on this machine. Use `hotlap cluster up`.")
     print(access.token)

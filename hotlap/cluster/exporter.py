@@ -21,7 +21,13 @@ from hotlap.store.metrics import LEARNER_READINGS, Metrics
 from hotlap.store.run_folder import Summary
 from hotlap_core.config.settings import Settings
 from hotlap_core.records import Episode, Race
-from hotlap_core.transport.messages import ActorStatus, Evaluation, ReplayStatus, Status
+from hotlap_core.transport.messages import (
+    ActorStatus,
+    Evaluation,
+    LearnerStatus,
+    ReplayStatus,
+    Status,
+)
 
 _FRAMES_PER_SECOND = 60
 _RECENT_EPISODES = {"training": 20, "evaluation": 5}
@@ -29,10 +35,7 @@ _RESTARTED_ROLES = ("actor", "emulator", "learner", "replay")
 _GAUGES = {
     "run_steps": "Steps that the run has stored.",
     "run_updates": "Updates that the run has made.",
-    "loss": "Mean loss of recent updates.",
-    "q_value": "Mean Q value of the actions in recent batches.",
-    "td_error": "Mean absolute TD error in recent batches.",
-    "gradient_norm": "Euclidean norm of the gradient, sampled twice a second.",
+    **{name: str(LearnerStatus.model_fields[name].description) for name in LEARNER_READINGS},
     "epsilon": "The actors' mean chance of a random action.",
     "score": "Mean score of the last 20 training episodes.",
     "replay_fill_ratio": "Share of the replay's capacity in use.",

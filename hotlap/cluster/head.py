@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prometheus_client import start_http_server
 
-from actors.games.registry import game_source
+from actors.games.registry import facts_of, game_source
 from hotlap.cluster import shared_game
 from hotlap.cluster.addresses import (
     LOOPBACK,
@@ -59,7 +59,7 @@ class Head:
         dashboard_address: str,
     ) -> None:
         self._state = state
-        settings, address = prepared.fit.settings, listen.address if listen else LOOPBACK
+        settings, address = prepared.settings, listen.address if listen else LOOPBACK
         self.ray = RayHead(
             address=address,
             port=listen.ports["ray"] if listen else free_port(address),
@@ -73,7 +73,7 @@ class Head:
             stack.enter_context(self._open_join_server(prepared, listen)) if listen else None
         )
         self._overview = Overview(str(prepared.run.absolute()), address, settings.replay_ratio)
-        self._exporter = Exporter(settings, prepared.game.training_tracks)
+        self._exporter = Exporter(settings, facts_of(prepared.settings).training_tracks)
         port = free_port(dashboard_address, _METRICS_PORT)
         server, _ = start_http_server(port, dashboard_address, self._exporter.registry)
         stack.callback(server.server_close)
@@ -95,11 +95,11 @@ class Head:
             self.tcp_addresses[name] = TcpAddress(
                 host=listen.address, port=listen.ports[name], secret=secret
             )
-        settings, game_files = shared_game.pack(prepared.fit.settings)
+        settings, game_files = shared_game.pack(prepared.settings)
         accepted = JoinAccepted(
             incarnation=secrets.randbits(63),
             settings=settings,
-            architecture=prepare.architecture_for(prepared.fit.settings),
+            architecture=prepare.architecture_for(prepared.settings),
             game_files=game_files,
             tcp_addresses=self.tcp_addresses,
             ray_address=listen.address,

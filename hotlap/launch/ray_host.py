@@ -23,7 +23,7 @@ from hotlap.launch.ray_environment import (
 )
 from hotlap.launch.ray_internals import check_private
 from hotlap.launch.ray_launcher import Launch, RayHead, RayState, Wanted, host_endpoint
-from hotlap.launch.ray_shells import shell_for
+from hotlap.launch.roles import serve_under_ray
 from hotlap_core.config.settings import MOST_ACTORS
 from hotlap_core.transport.connections import Connection, wait_for_any
 
@@ -37,13 +37,15 @@ class _Running(NamedTuple):
 
 
 @functools.cache
-def _remote(shell: type) -> Any:
-    return ray.remote(num_cpus=0)(shell)
+def _shell(title: str) -> Any:
+    """Ray's dashboard groups actors by their class's name."""
+    return ray.remote(num_cpus=0)(type(title, (), {"run": serve_under_ray}))
 
 
 def _start(launch: Launch) -> _Running:
     placed = {"name": launch.name, "label_selector": {NODE_LABEL: launch.node}}
-    handle = _remote(shell_for(launch.name)).options(**placed).remote()
+    title = {"learner": "Learner", "replay": "ReplayService"}.get(launch.name, "Actor")
+    handle = _shell(title).options(**placed).remote()
     return _Running(launch.name, handle, handle.run.remote(launch.name))
 
 

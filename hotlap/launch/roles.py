@@ -2,8 +2,11 @@
 
 import logging
 import os
+import traceback
 from typing import NoReturn
 
+from hotlap.launch.launcher import ExitReason, exit_reason_for
+from hotlap.launch.python_child import read_plan
 from hotlap_core.transport.role import HEARTBEAT_SECONDS, Plan, Role
 
 CHUNK_LOG_VARIABLE = "HOTLAP_CHUNK_LOG"
@@ -46,3 +49,11 @@ def serve(plan: Plan, name: str) -> NoReturn:
     role.send_heartbeat()
     while True:
         role.tick(HEARTBEAT_SECONDS / 2)
+
+
+def serve_under_ray(self: object, name: str) -> tuple[ExitReason, str]:
+    """The one method of a Ray actor. It returns only if the role fails, with the traceback."""
+    try:
+        serve(read_plan(), name)
+    except Exception as error:
+        return exit_reason_for(name, error), traceback.format_exc()

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from actors.games.kind import GameFacts
 from actors.games.registry import facts_of, kind_of
 from hotlap.launch.ray_environment import refuse_untested_ray
 from hotlap.run import machine
@@ -24,20 +23,12 @@ from hotlap_core.model.architecture import Architecture
 from hotlap_core.storage.weight_files import Arrays
 
 
-class MachineFit(NamedTuple):
-    """The part of a run that depends on this machine."""
-
-    settings: Settings
-    device: str
-    actors: int
-    learner_threads: int
-    notes: list[str]
-
-
 class PreparedRun(NamedTuple):
     run: Path
-    game: GameFacts
-    fit: MachineFit
+    settings: Settings
+    device: str
+    notes: list[str]
+    """What the user should know before it starts."""
     checkpoints: Checkpoints
     began_at: float
     first_weights: Arrays | None
@@ -73,12 +64,14 @@ def new_run(
     device, notes = check_here(settings)
     if device != "cpu":
         settings = choose_settings(flags, config, endless, gpu=True)
-    may_shrink = not capacity_was_chosen(settings, flags, config)
-    fit = fit_here(settings, device, notes, may_shrink)
-    game, first_weights = facts_of(settings), fitting_weights(settings, architecture_for(settings))
-    with run_folder.created(run, game.name, fit.settings) as folder:
-        fit = fit._replace(settings=run_folder.read_settings(folder))
-        yield PreparedRun(folder, game, fit, Checkpoints(folder), began_at, first_weights)
+    capacity = fitting_capacity(settings, device, not capacity_was_chosen(settings, flags, config))
+    if capacity < settings.replay_capacity:
+        notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
+        settings = settings.model_copy(update={"replay_capacity": capacity})
+    weights = fitting_weights(settings, architecture_for(settings))
+    with run_folder.created(run, facts_of(settings).name, settings) as folder:
+        stored = run_folder.read_settings(folder)
+        yield PreparedRun(folder, stored, device, notes, Checkpoints(folder), began_at, weights)
 
 
 @contextlib.contextmanager
@@ -102,16 +95,17 @@ def resumed_run(run: Path, changes: Overrides) -> Iterator[PreparedRun]:
             # The default range of a distribution is not the same in every release.
             kept = {"value_limit": settings.value_limit or manifest.architecture.value_limit}
             _check_fits(run, settings.model_copy(update=kept), manifest)
-        fit = fit_here(settings, *check_here(settings), may_shrink=False)
-        fit.notes.extend(filter(None, [damage]))
+        device, notes = check_here(settings)
+        fitting_capacity(settings, device)
+        notes.extend(filter(None, [damage]))
         first_weights = None if manifest else fitting_weights(settings, architecture_for(settings))
         played = checkpoints.counters.env_steps
         if missing and (report := run / run_folder.REPORT_FILE).exists():
             # It is all that is left of the missing table.
             report.replace(report.with_stem(f"report-at-step-{played}"))
         run_folder.change_settings(run, changes, played)
-        fit = fit._replace(settings=run_folder.read_settings(run).model_copy(update=kept))
-        yield PreparedRun(run, facts_of(fit.settings), fit, checkpoints, began_at, first_weights)
+        settings = run_folder.read_settings(run).model_copy(update=kept)
+        yield PreparedRun(run, settings, device, notes, checkpoints, began_at, first_weights)
 
 
 def _check_fits(run: Path, settings: Settings, manifest: Manifest) -> None:
@@ -148,10 +142,6 @@ def check_here(settings: Settings) -> tuple[str, list[str]]:
     return choose_device(settings.device), notes
 
 
-def fit_here(settings: Settings, device: str, notes: list[str], may_shrink: bool) -> MachineFit:
-    actors, threads = machine.share_cores(settings, device, machine.usable_cores())
-    capacity = machine.fit_replay(settings, architecture_for(settings), actors, may_shrink)
-    if capacity < settings.replay_capacity:
-        notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
-    fitted = settings.model_copy(update={"replay_capacity": capacity})
-    return MachineFit(fitted, device, actors, threads, notes)
+def fitting_capacity(settings: Settings, device: str, may_shrink: bool = False) -> int:
+    actors, _ = machine.share_cores(settings, device, machine.usable_cores())
+    return machine.fit_replay(settings, architecture_for(settings), actors, may_shrink)

@@ -1,4 +1,4 @@
-"""Progress: redrawn in place on a terminal, and plain lines anywhere else."""
+"""ProgressDisplay: redrawn in place on a terminal, and plain lines anywhere else."""
 
 import math
 import sys
@@ -25,7 +25,7 @@ def seconds_left(metrics: Metrics, settings: Settings) -> float:
     return max(0.0, min(estimates))
 
 
-class Progress:
+class ProgressDisplay:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._printed_at = -math.inf

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from actors.games.registry import kind_of
 from hotlap.launch.launcher import HEAD, Launcher
 from hotlap.run.placement import LEARNER_AND_REPLAY, RolePlacement
-from hotlap.run.progress import Progress
+from hotlap.run.prepare import PreparedRun
+from hotlap.run.progress import ProgressDisplay
 from hotlap.store import tables
-from hotlap.store.checkpoints import BestPolicy, Checkpoints, Manifest
+from hotlap.store.checkpoints import BestPolicy, Manifest
 from hotlap.store.metrics import Meter, Metrics
 from hotlap.store.run_folder import SUMMARY_FILE, Summary
 from hotlap.terminal.output import say
@@ -53,16 +53,16 @@ class _SavedMoment:
 
 
 class Supervisor:
-    def __init__(
-        self, run: Path, plan: Plan, checkpoints: Checkpoints, launcher: Launcher, began_at: float
-    ) -> None:
-        self._run = run
+    def __init__(self, prepared: PreparedRun, plan: Plan, launcher: Launcher) -> None:
+        self._run = run = prepared.run
         self.plan = plan
-        self._checkpoints = checkpoints
+        self._checkpoints = checkpoints = prepared.checkpoints
         self._launcher = launcher
         self.placement = RolePlacement(launcher)
-        self._clock_zero = began_at - (checkpoints.newest.seconds if checkpoints.newest else 0.0)
-        self._progress = Progress(plan.settings)
+        self._clock_zero = prepared.began_at - (
+            checkpoints.newest.seconds if checkpoints.newest else 0
+        )
+        self._progress = ProgressDisplay(plan.settings)
         self._tables = tables.Tables(run, kind_of(plan.settings.game).episode_type)
         self.reports = Connection(
             plan.endpoints.reports, ActorStatus, Evaluation, listen=True, fits=self._fits
@@ -184,7 +184,7 @@ class Supervisor:
     def _record_metrics(self, last: bool = False) -> None:
         metrics = self._meter.read()
         self._events.append(metrics)
-        self._tables.add(tables.METRICS, **vars(metrics))
+        self._tables.add(tables.METRICS, **metrics.model_dump())
         self._progress.show(metrics, last)
 
     def record_evaluation(self, evaluation: Evaluation) -> None:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from actors.games.registry import kind_of
+from actors.games.registry import facts_of, kind_of
 from hotlap.evaluation.best_policy import evaluate_for_selection, is_evaluated
 from hotlap.launch.launcher import Launcher
 from hotlap.launch.process_launcher import ProcessLauncher
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
 from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.reports.refresher import Refresher
+from hotlap.run.machine import share_cores, usable_cores
 from hotlap.run.prepare import PreparedRun, architecture_for
 from hotlap.run.supervisor import Event, Supervisor
 from hotlap.store.policies import weights_file
@@ -47,40 +48,39 @@ def _launcher(settings: Settings, scratch: Path, log: Path, ray: RayHead) -> Lau
 
 
 def _plan(prepared: PreparedRun, scratch: Path, tcp_addresses: dict[str, TcpAddress]) -> Plan:
-    fit = prepared.fit
+    settings = prepared.settings
+    actors, threads = share_cores(settings, prepared.device, usable_cores())
     # Sockets in a private folder need no keys, and have no ports to collide on.
-    endpoints = Endpoints.under(f"{'inproc' if fit.settings.serial else 'ipc'}://{scratch}")
+    endpoints = Endpoints.under(f"{'inproc' if settings.serial else 'ipc'}://{scratch}")
     for name, tcp in tcp_addresses.items():
         getattr(endpoints, name).tcp = tcp
-    architecture, first_weights = architecture_for(fit.settings), None
+    architecture, first_weights = architecture_for(settings), None
     if prepared.first_weights:  # a copy, since the other run may be training and prune its own
         name = write_weights(scratch, "first", architecture, {POLICY_GROUP: prepared.first_weights})
         first_weights = scratch / name
     return Plan(
         first_weights=first_weights,
-        settings=fit.settings,
+        settings=settings,
         architecture=architecture,
         endpoints=endpoints,
         checkpoint_folder=prepared.checkpoints.folder,
-        mirrored_actions=prepared.game.mirrored_actions,
-        actors=fit.actors,
-        device=fit.device,
-        learner_threads=fit.learner_threads,
+        mirrored_actions=facts_of(prepared.settings).mirrored_actions,
+        actors=actors,
+        device=prepared.device,
+        learner_threads=threads,
     )
 
 
-def _announce(prepared: PreparedRun) -> None:
+def _announce(prepared: PreparedRun, count: int) -> None:
     from learner.devices import describe_device
 
-    fit, settings, newest = prepared.fit, prepared.fit.settings, prepared.checkpoints.newest
+    settings, newest = prepared.settings, prepared.checkpoints.newest
     emulator = kind_of(settings.game).describe_emulator(settings)
-    actors = f"{fit.actors} {emulator} actor{'s' * (fit.actors > 1)}"
+    actors = f"{count} {emulator} actor{'s' * (count > 1)}"
+    game, device = facts_of(settings).name, describe_device(settings.precision, prepared.device)
     how = "serial" if settings.serial else "under Ray" if settings.ray else "without Ray"
-    say(
-        f"Training {prepared.game.name} on {describe_device(settings.precision, fit.device)} with "
-        f"{actors}, {how}, in {prepared.run}"
-    )
-    for note in fit.notes:
+    say(f"Training {game} on {device} with {actors}, {how}, in {prepared.run}")
+    for note in prepared.notes:
         say(note)
     if newest:
         say(f"Resuming at {newest.state.counters.env_steps:,} steps.")
@@ -110,13 +110,13 @@ def supervise(
     prepared: PreparedRun, cluster: Cluster | None = None, refresh_report: bool = True
 ) -> Summary:
     """Raises KeyboardInterrupt if it was asked to stop, once it has saved."""
-    settings, checkpoints = prepared.fit.settings, prepared.checkpoints
+    settings, checkpoints = prepared.settings, prepared.checkpoints
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
         plan = _plan(prepared, scratch, cluster.tcp_addresses if cluster else {})
         stack.enter_context(_logging_failure(prepared.run / LOG_FILE, settings.serial))
         interrupted = stack.enter_context(stop_requests())
-        _announce(prepared)
+        _announce(prepared, plan.actors)
         ray = cluster.ray if cluster else RayHead()
         try:
             launcher = _launcher(settings, scratch, prepared.run / LOG_FILE, ray)
@@ -124,9 +124,7 @@ def supervise(
                 contextlib.closing(launcher),
                 contextlib.closing(Refresher(prepared.run, scratch)) as refresher,
             ):
-                supervisor = Supervisor(
-                    prepared.run, plan, checkpoints, launcher, prepared.began_at
-                )
+                supervisor = Supervisor(prepared, plan, launcher)
                 stack.callback(supervisor.close)
                 for events in supervisor.run(interrupted):
                     if cluster:
@@ -161,7 +159,7 @@ def _show_play(prepared: PreparedRun) -> None:
     from hotlap.evaluation import showcase
     from hotlap.evaluation.episodes import print_episodes
 
-    shown = showcase.record(prepared.run, prepared.fit.settings, weights_file(prepared.run, "best"))
+    shown = showcase.record(prepared.run, prepared.settings, weights_file(prepared.run, "best"))
     print_episodes(prepared.run, shown.episodes)
     video = showcase.video_path(prepared.run, shown)
     say(f"No video. {shown.no_video}" if shown.no_video else f"Video: {video}")
@@ -171,12 +169,12 @@ def train_and_report(prepared: PreparedRun, cluster: Cluster | None = None) -> S
     summary = supervise(prepared, cluster)
     say(
         f"Played {summary.env_steps:,} steps and made {summary.updates:,} updates in "
-        f"{summary.seconds:.0f} s ({summary.steps_per_second:,.0f} steps/s after the warm-up).",
+        f"{summary.seconds:.0f} s ({summary.steps_per_second:,.0f} steps/s after the warm-up)."
     )
     from hotlap.reports.page import write_report
 
     try:
-        if prepared.fit.settings.evaluation_share:
+        if prepared.settings.evaluation_share:
             _show_play(prepared)
     finally:
         say(f"Report: {write_report(prepared.run)}")

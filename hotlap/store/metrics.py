@@ -5,18 +5,22 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from pydantic import ConfigDict
+
 from actors.greedy import races_in
 from hotlap_core.records import Episode, Record
 from hotlap_core.transport.messages import ActorStatus, LearnerStatus, ReplayStatus, Status
 
 _RECENT_EPISODES = 20
 ROLES = ("actors", "replay", "learner")
-LEARNER_READINGS = ("loss", "q_value", "td_error", "gradient_norm")
+LEARNER_READINGS = [name for name in LearnerStatus.model_fields if name not in Status.model_fields]
 _READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in ROLES))
 
 
 class Metrics(Record):
     """Rates and means cover the time since the row before. With no new reading, a mean stands."""
+
+    model_config = ConfigDict(extra="allow")  # for a new reading of the learner's
 
     seconds: float
     env_steps: int

@@ -86,23 +86,16 @@ def folder_stem(name: str) -> str:
 
 
 def make_folder(chosen: Path | None, game_name: str) -> Path:
-    try:
-        return _make_folder(chosen, game_name)
-    except OSError as error:
-        raise UserError(f"Cannot make {error.filename}: {error.strerror}. Change --run.") from None
-
-
-def _make_folder(chosen: Path | None, game_name: str) -> Path:
-    if chosen:
-        chosen.mkdir(parents=True, exist_ok=True)
-        return chosen
     stem = f"{folder_stem(game_name)}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-    _RUNS_FOLDER.mkdir(exist_ok=True)
     while True:
-        with contextlib.suppress(FileExistsError):
-            folder = _RUNS_FOLDER / next(names)
-            folder.mkdir()
+        folder = chosen or _RUNS_FOLDER / next(names)
+        try:
+            folder.mkdir(parents=True, exist_ok=bool(chosen))
+        except OSError as error:
+            if chosen or not folder.exists():
+                raise UserError(f"Cannot make {folder}: {error.strerror}. Change --run.") from None
+        else:
             return folder
 
 

@@ -9,22 +9,21 @@ from actors.games.registry import facts_of, game_source
 from actors.greedy import REPORT_SEEDS
 from hotlap.cluster.commands import read_status
 from hotlap.cluster.state import RayAccess, State
-from hotlap.evaluation.episodes import check_episode_count
 from hotlap.launch.launcher import HEAD
 from hotlap.run.resolve_settings import chosen_settings, refuse_mixed_recipes
 from hotlap.studies import study_setup
 from hotlap.studies.compare_results import publish
-from hotlap.studies.trial_results import WINDOW_EPISODES, Result, read_scores, result_of
+from hotlap.studies.options import StudyOptions
+from hotlap.studies.trial_results import WINDOW_EPISODES, read_scores, result_of
 from hotlap.studies.trials import (
     Trial,
     drop_unsaved_rows,
+    episode_count,
     refuse_other_settings,
     trial_settings,
-    usual_episodes,
 )
-from hotlap.studies.variants import FOUR_WAY, parse_variants
+from hotlap.studies.variants import parse_variants
 from hotlap.terminal.output import say
-from hotlap_core.config.parsing import expanded
 from hotlap_core.config.recipes import Overrides, overlay
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError, UserError
@@ -103,23 +102,14 @@ class _Log:
 
 
 def compare(
-    flags: Overrides,
-    *,
-    config: Path | None = None,
-    variants: str = ",".join(FOUR_WAY),
-    seeds: int = 5,
-    run: Path | None = None,
-    episodes: int | None = None,
-    jobs: int | None = None,
-    cluster: bool = False,
-) -> list[Result]:
-    every = variant_settings(flags, config, variants)
+    flags: Overrides, options: StudyOptions, variants: str, seeds: int, cluster: bool
+) -> None:
+    every = variant_settings(flags, options.config, variants)
     first = next(iter(every.values()))
     game = facts_of(first)
     study_setup.check_trial_count(seeds * len(every), seeds)
-    episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
-    check_episode_count(episodes)
-    folder = expanded(run) if run else study_setup.usual_folder("compare", game.name, every)
+    episodes = episode_count(options.episodes, game.training_tracks)
+    folder = study_setup.choose_folder(options.run, f"compare-{game.name}", every)
     # Seed by seed, so that a study that is cut short has as much of each variant.
     trials = {
         (name, seed): Trial(
@@ -133,7 +123,7 @@ def compare(
     }
     for trial in trials.values():
         refuse_other_settings(trial)
-    slots = {HEAD: study_setup.trials_at_once(list(every.values()), jobs)}
+    slots = {HEAD: study_setup.trials_at_once(list(every.values()), options.jobs)}
     access = _join_cluster(slots) if cluster else None
     with study_setup.study_folder(folder, first):
         log, left = _Log(trials), [each for each in trials.values() if not each.outcome()]
@@ -157,4 +147,3 @@ def compare(
             publish(results, game, folder)
     if log.failures:
         raise RunError(f"{len(log.failures)} of {len(trials)} trials failed. {log.failures[0]}")
-    return results

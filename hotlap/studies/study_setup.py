@@ -15,6 +15,7 @@ from hotlap.run.first_weights import fitting_weights
 from hotlap.store import run_folder
 from hotlap.terminal.output import say
 from hotlap.terminal.stop_requests import stop_requests
+from hotlap_core.config.parsing import expanded
 from hotlap_core.config.settings import MOST_ACTORS, Settings
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.records import Record
@@ -27,10 +28,10 @@ MOST_TRIALS = 10_000
 _POLL_SECONDS = 0.5
 
 
-def usual_folder(command: str, game_name: str, identity: object) -> Path:
+def choose_folder(chosen: Path | None, name: str, identity: object) -> Path:
     """The same line gives the same folder, so repeating it resumes."""
     tag = zlib.crc32(repr(identity).encode())
-    return Path("runs", f"{command}-{run_folder.folder_stem(game_name)}-{tag:08x}")
+    return expanded(chosen) if chosen else Path("runs", f"{run_folder.folder_stem(name)}-{tag:08x}")
 
 
 def check_trial_count(trials: int, seeds: int) -> None:
@@ -47,7 +48,9 @@ def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
     for each in every:
         fitting_weights(each, prepare.architecture_for(each))
     largest = every[sizes.index(max(sizes))]
-    for note in prepare.fit_here(largest, *prepare.check_here(largest), may_shrink=False).notes:
+    device, notes = prepare.check_here(largest)
+    prepare.fitting_capacity(largest, device)
+    for note in notes:
         say(note)
     return wanted or max(1, min(machine.usable_cores(), machine.available_bytes() // max(sizes)))
 
@@ -82,9 +85,8 @@ def run_ray_driver(
         scratch = Path(name)
         (scratch / PLAN_FILE).write_text(plan.model_dump_json(), encoding="utf-8")
         environment = private_ray_environment(scratch, token or new_secret())
-        with contextlib.closing(
-            PythonChild([module], scratch, folder / LOG_FILE, environment)
-        ) as host:
+        host = PythonChild([module], scratch, folder / LOG_FILE, environment)
+        with contextlib.closing(host):
             while not (reason := host.exit_reason("study")):
                 yield scratch
                 if stopped():

@@ -10,15 +10,14 @@ import tomli_w
 
 from actors.games.registry import facts_of
 from actors.greedy import races_in, rank
-from hotlap.evaluation.episodes import check_episode_count
 from hotlap.run.resolve_settings import chosen_settings
 from hotlap.store.csv_files import write_csv
 from hotlap.studies import study_setup
+from hotlap.studies.options import StudyOptions
 from hotlap.studies.trial_results import race_measures
-from hotlap.studies.trials import trial_settings, usual_episodes
+from hotlap.studies.trials import episode_count, trial_settings
 from hotlap.studies.variants import Dimension, parse_dimensions
 from hotlap.terminal.output import markdown_table, say
-from hotlap_core.config.parsing import expanded
 from hotlap_core.config.recipes import Overrides
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError, UserError
@@ -59,9 +58,7 @@ class Candidate(Record):
             return {"score": fmean(e.score for e in self.episodes) if self.episodes else None}
         races, measures = races_in(self.episodes), race_measures(self.episodes)
         laps = fmean(race.laps for race in races) if races else None
-        return {name: measures.get(name) for name in ("finish_rate", "race_frames")} | {
-            "laps": laps
-        }
+        return {key: measures.get(key) for key in ("finish_rate", "race_frames")} | {"laps": laps}
 
 
 def _as_json(overrides: Overrides) -> Overrides:
@@ -95,18 +92,13 @@ def _corners(chosen: Overrides, dimensions: dict[str, Dimension]) -> list[Settin
 
 def sweep(
     flags: Overrides,
+    options: StudyOptions,
     vary: list[str],
-    *,
-    config: Path | None = None,
-    samples: int | None = None,
-    seeds: int = 1,
-    early_stopping: bool = True,
-    run: Path | None = None,
-    episodes: int | None = None,
-    jobs: int | None = None,
-) -> Path:
-    """Returns the winner's file."""
-    dimensions, chosen = parse_dimensions(vary, flags), chosen_settings(flags, config)
+    samples: int | None,
+    seeds: int,
+    early_stopping: bool,
+) -> None:
+    dimensions, chosen = parse_dimensions(vary, flags), chosen_settings(flags, options.config)
     if any(each.is_range for each in dimensions.values()):
         samples = _USUAL_SAMPLES if samples is None else samples
     elif samples is not None:
@@ -119,11 +111,9 @@ def sweep(
     first, game = corners[0], facts_of(corners[0])
     assert first.steps
     chosen = _as_json(chosen | {"game": first.game, "steps": first.steps})
-    episodes = usual_episodes(game.training_tracks) if episodes is None else episodes
-    check_episode_count(episodes)
     early = [first.steps // 4 * share for share in (1, 2)] if early_stopping else []
     warm_at = max(each.warmup_steps for each in corners)
-    folder = expanded(run) if run else study_setup.usual_folder("sweep", game.name, (chosen, vary))
+    folder = study_setup.choose_folder(options.run, f"sweep-{game.name}", (chosen, vary))
     plan = SweepPlan(
         folder=folder.absolute(),
         chosen=chosen,
@@ -131,8 +121,8 @@ def sweep(
         samples=samples or 1,
         seeds=list(range(first.seed, first.seed + seeds)),
         stages=[*itertools.dropwhile(lambda steps: steps <= warm_at, early), first.steps],
-        episodes=episodes,
-        jobs=study_setup.trials_at_once(corners, jobs),
+        episodes=episode_count(options.episodes, game.training_tracks),
+        jobs=study_setup.trials_at_once(corners, options.jobs),
     )
     racing, standings = bool(game.training_tracks), dict[str, Candidate]()
     with study_setup.study_folder(folder, first):
@@ -153,4 +143,3 @@ def sweep(
         write_atomically(winner, tomli_w.dumps(kept | candidates[0].values))
     say(f"\nThe winner is {winner}.")
     say("Its score is biased upwards by the selection. Confirm it on new seeds.")
-    return winner

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from actors.games.registry import kind_of
 from actors.greedy import playing
-from hotlap.evaluation.episodes import play
+from hotlap.evaluation.episodes import check_episode_count, play
 from hotlap.run import prepare
 from hotlap.run.resolve_settings import choose_settings
 from hotlap.run.training import supervise
@@ -52,8 +52,11 @@ class Trial(Record):
         )
 
 
-def usual_episodes(training_tracks: list[str]) -> int:
-    return _RACES_PER_TRACK * len(training_tracks) or _EPISODES
+def episode_count(wanted: int | None, training_tracks: list[str]) -> int:
+    if wanted is None:
+        return _RACES_PER_TRACK * len(training_tracks) or _EPISODES
+    check_episode_count(wanted)
+    return wanted
 
 
 def trial_settings(chosen: Overrides) -> Settings:
@@ -102,7 +105,7 @@ def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
         changes = settings.model_dump(include={"steps", *_OF_THE_MACHINE}, exclude_none=True)
         with prepare.resumed_run(folder, changes | {"emulator": settings.emulator}) as prepared:
             summary = supervise(prepared, refresh_report=False)
-        with playing(prepared.fit.settings) as environment:
+        with playing(prepared.settings) as environment:
             policy = load_policy(folder, "best")
             episodes = list(play(environment, policy, trial.episodes, series=trial.series))
         write_report(folder)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import GetPydanticSchema
+from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 from hotlap_core.config.settings import Share
@@ -159,13 +159,12 @@ class ActorStatus(Status):
 
 
 class LearnerStatus(Status):
-    """Means since the status before, if there were updates."""
+    """Each field is also a column of metrics.csv and a Prometheus gauge. None without updates."""
 
-    loss: float | None = None
-    q_value: float | None = None
-    td_error: float | None = None
-    gradient_norm: float | None = None
-    """Of the last update alone."""
+    loss: float | None = Field(default=None, description="Mean loss of recent updates.")
+    q_value: float | None = Field(default=None, description="Mean Q value in recent batches.")
+    td_error: float | None = Field(default=None, description="Mean size of recent TD errors.")
+    gradient_norm: float | None = Field(default=None, description="Norm of the last gradient.")
 
 
 class ReplayStatus(Status):

@@ -5,15 +5,11 @@ import math
 from itertools import pairwise
 
 from actors.emulators.base import WORK_RAM_ON_BUS, Variable
-from actors.emulators.snes9x import Snes9x
 from actors.games.racing.centre_line import degrees_right, direction, position
-from actors.games.racing.driver import Driver
 from actors.games.racing.game_loader import load_game
-from actors.games.racing.progress import Progress
-from actors.games.racing.roms import read_rom
-from actors.games.racing.starts import Starts
 from cartridge.pro.checkpoints import UNITS_PER_PIXEL
 from cartridge.pro.courses import COURSES
+from tests.cartridge.console import BareConsole
 
 GAME = load_game("racer-pro")
 _BYTES = {
@@ -41,24 +37,12 @@ def patch_of(track, tile, number=0):
     return complex(patch.left, patch.top), complex(patch.width, patch.height)
 
 
-class Console:
+class Console(BareConsole):
     def __init__(self, rom=None):
-        self.emulator = Snes9x(rom or read_rom(GAME), VARIABLES)
-        self.starts = Starts(GAME, self.emulator)
+        super().__init__(GAME, VARIABLES, rom)
 
     def power_on(self):
         self.starts.menus.power_on()
-
-    def grid(self, track):
-        _, start, self.line = self.starts.find(track, 0)
-        self.emulator.load(start.state)
-        self.progress = Progress(self.line, GAME.rules, self.hold((), 1))
-        self._driver = Driver(GAME, track, GAME.all_actions)
-        return self.values
-
-    def hold(self, buttons, frames=1):
-        self.picture, self.values = self.emulator.hold(buttons, frames)
-        return self.values
 
     def ticks(self, buttons, count):
         """The variables after each of the game's own frames, which lag frames are not."""

@@ -7,15 +7,14 @@ import pytest
 from actors.emulators.base import Variable
 from actors.emulators.snes9x import Snes9x
 from actors.games.racing.centre_line import direction, position
-from actors.games.racing.driver import Driver
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.menus import run_script
 from actors.games.racing.progress import Progress
 from actors.games.racing.roms import read_rom
-from actors.games.racing.starts import Starts
 from cartridge.build import SHIPPED_ROM, UNITS_PER_PIXEL, build_rom
 from cartridge.courses import COURSES
 from cartridge.geometry import HALF_WIDTH_PIXELS
+from tests.cartridge.console import BareConsole
 from tests.support import needs_cc65, quick_and_long
 
 GAME = load_game("racer")
@@ -32,23 +31,12 @@ MORE = {
 }
 
 
-class Console:
-    """The cartridge with no referee."""
-
+class Console(BareConsole):
     def __init__(self):
-        self.emulator = Snes9x(read_rom(GAME), GAME.variables | MORE)
-        self.starts = Starts(GAME, self.emulator)
-
-    def grid(self, track):
-        _, start, self.line = self.starts.find(track, 0)
-        self.emulator.load(start.state)
-        self.progress = Progress(self.line, GAME.rules, self.hold((), 1))
-        self._driver = Driver(GAME, track, GAME.all_actions)
-        return self.values
+        super().__init__(GAME, GAME.variables | MORE)
 
     def hold(self, buttons, frames=4):
-        self.picture, self.values = self.emulator.hold(buttons, frames)
-        return self.values
+        return super().hold(buttons, frames)
 
     def drive(self):
         action = self._driver.choose(self.progress, self.values)

@@ -5,34 +5,28 @@ import itertools
 import sys
 import time
 from collections.abc import Collection
-from typing import Any
 
-from actors.emulators.base import Button, Emulator, Picture, Values
+from actors.emulators.base import Button, Picture, Values
 from actors.games.racing.controls import chosen_actions
 from actors.games.racing.driver import can_drive
 from actors.games.racing.environment import RacingEnv
 from actors.games.racing.from_settings import emulator_opener, game_for
+from actors.games.racing.start_files import Recorder
 from hotlap_core.config.settings import Settings
 
 _WATCH_EVERY_FRAMES = 15
 _WATCH_HEADER_LINES = 20
 
 
-class _Watched:
+class _Watched(Recorder):
     """An emulator that prints its variables as it runs, at the game's own speed on a terminal."""
 
-    def __init__(self, emulator: Emulator) -> None:
-        self._emulator = emulator
-        self._frames = self._lines = 0
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._emulator, name)
+    _lines = 0
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
-        picture, values = self._emulator.hold(buttons, frames)
-        self._frames += frames
-        if self._frames % _WATCH_EVERY_FRAMES < frames:
-            row = {"frame": self._frames, **values, "buttons": "+".join(buttons)}
+        picture, values = super().hold(buttons, frames)
+        if self.frames % _WATCH_EVERY_FRAMES < frames:
+            row = {"frame": self.frames, **values, "buttons": "+".join(buttons)}
             if self._lines % _WATCH_HEADER_LINES == 0:
                 print(" ".join(f"{name:>5}" for name in row))
             print(" ".join(f"{v:>{max(5, len(name))}}" for name, v in row.items()), flush=True)

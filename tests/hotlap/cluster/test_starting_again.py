@@ -47,7 +47,7 @@ def test_scale_lasts_until_a_start_names_its_own_number(up, capsys, tmp_path):
     state.record_daemon("head", os.getpid())
     cluster.scale(3)
     state.remove(Identity)
-    assert [up().fit.actors, up(stored).fit.actors] == [3, 3]
+    assert [up().settings.actors, up(stored).settings.actors] == [3, 3]
     assert "`hotlap cluster scale 3` still applies" in capsys.readouterr().out
-    assert up(actors=2).fit.actors == 2
-    assert up().fit.settings.actors is None
+    assert up(actors=2).settings.actors == 2
+    assert up().settings.actors is None

@@ -142,4 +142,4 @@ def test_a_run_takes_the_games_gpu_defaults_only_when_a_gpu_learns(tmp_path, mon
     for device, expected in (("cpu", (50_000, 4)), ("cuda", (70_000, 4))):
         monkeypatch.setattr("learner.devices.choose_device", lambda _, device=device: device)
         with prepare.new_run({"game": game, "n_step": 4}, None, tmp_path / device) as prepared:
-            assert (prepared.fit.settings.steps, prepared.fit.settings.n_step) == expected
+            assert (prepared.settings.steps, prepared.settings.n_step) == expected

@@ -40,3 +40,15 @@ def test_a_row_too_short_to_hear_every_role_keeps_their_last_readings():
     row = meter.read()
     assert (row.steps_per_second, row.epsilon, row.loss) == (8, 0.375, 2.0)
     assert (row.q_value, row.bottleneck) == (None, "actors")
+
+
+def test_a_new_reading_of_the_learners_becomes_a_column(monkeypatch):
+    class Extended(LearnerStatus):
+        entropy: float
+
+    monkeypatch.setattr("hotlap.store.metrics.LEARNER_READINGS", ["entropy"])
+    meter = Meter()
+    meter.note(replay_status(0), 0.0)
+    meter.note(Extended(incarnation=3, name="learner", busy_share=0.5, entropy=2.0), 1.0)
+    meter.note(replay_status(100), 2.0)
+    assert meter.read().model_dump()["entropy"] == 2.0
