@@ -119,7 +119,7 @@ class Actor(Role):
         rollout, evaluator = self._rollout, self._evaluator
         if evaluator and evaluator.playing:
             if evaluation := evaluator.advance():
-                self._reports.send(evaluation)
+                self._supervisor.send(evaluation)
             return True
         credit = grant.until_step - rollout.steps_played
         if credit <= 0:
@@ -147,7 +147,7 @@ class Actor(Role):
             epsilon=self._epsilon,
             emulators_lost=self._emulators_lost,
         )
-        self._reports.send(status)
+        self._supervisor.send(status)
 
     def close(self) -> None:
         super().close()

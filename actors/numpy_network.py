@@ -60,10 +60,10 @@ class NumpyBackend:
         normal = self.random.standard_normal(size, np.float32)
         return np.copysign(np.sqrt(abs(normal)), normal)
 
-    def convolve(self, name: str, layer: Convolution, x: Floats) -> Any:
+    def convolve_and_relu(self, name: str, layer: Convolution, x: Floats) -> Any:
         own, seen = self.weights[name], self._windows[name]
         seen.input[:] = x.reshape(seen.input.shape)
-        return seen.windows.reshape(-1, len(own["matrix"])) @ own["matrix"] + own["bias"]
+        return self.relu(seen.windows.reshape(-1, len(own["matrix"])) @ own["matrix"] + own["bias"])
 
     def flatten(self, x: Floats) -> Floats:
         return x.reshape(-1)

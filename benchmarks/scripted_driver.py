@@ -7,7 +7,7 @@ import sys
 from statistics import fmean
 
 from actors.greedy import REPORT_SEEDS, play_greedily, playing
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 
 RACES = 30
 
@@ -26,7 +26,7 @@ class ScriptedPolicy:
 
 
 def main(game="racer"):
-    with playing(choose_settings({"game": game})) as race:
+    with playing(resolve_settings({"game": game})) as race:
         tracks, policy = race.evaluation_round, ScriptedPolicy(race)
         for first, track in enumerate(tracks):
             openings = [(REPORT_SEEDS, number) for number in range(first, RACES, len(tracks))]

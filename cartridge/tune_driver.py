@@ -11,7 +11,7 @@ import numpy as np
 from actors.games.racing.environment import RacingEnv
 from actors.games.racing.from_settings import open_race
 from actors.games.racing.game_file import MOST_LOOK_AHEAD_FRAMES, DriverTuning
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 
 _MOST_STEPS_BEHIND = 6
 
@@ -61,7 +61,7 @@ def search(environment: RacingEnv, track: str, trials: int) -> tuple[DriverTunin
 
 
 def main(game: str = "racer", trials: str = "100") -> None:
-    environment = open_race(choose_settings({"game": game}))
+    environment = open_race(resolve_settings({"game": game}))
     for name in environment.game.tracks:
         found, cost = search(environment, name, int(trials))
         parameters = ", ".join(f"{key} = {value}" for key, value in found if value)

@@ -148,7 +148,7 @@ def make_environment(game: str, render_mode: str | None = None, **settings: Any)
     """The game as a Gymnasium environment whose observations are what a policy reads."""
     _refuse_shadowed_packages()
     from actors.games.registry import open_environment
-    from hotlap.run.resolve_settings import choose_settings
+    from hotlap.run.resolve_settings import resolve_settings
 
     _forget_games()
-    return open_environment(choose_settings(settings | {"game": game}), render_mode)
+    return open_environment(resolve_settings(settings | {"game": game}), render_mode)

@@ -8,7 +8,7 @@ Natural = Annotated[int, Field(ge=0, lt=2**63)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 # Names reach CSV files, so none may start as a spreadsheet formula does.
 NAME_PATTERN = r"^\w[\w .'-]*$"
-NAME_RULE = "A name is up to 60 received_messages, digits, spaces and hyphens"
+NAME_RULE = "A name is up to 60 letters, digits, spaces and hyphens"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=60)]
 ButtonSet = tuple[str, ...]
 """The buttons that an action holds, sorted."""

@@ -77,9 +77,9 @@ class Learner(Role):
 
     def _work(self) -> bool:
         self._broadcast.answer_requests()
-        for order in self._reports.receive():
-            if isinstance(order.message, Save):
-                self._save(order.message.number)
+        for received in self._supervisor.receive():
+            if isinstance(received.message, Save):
+                self._save(received.message.number)
         received = next(self._replay.receive(), None)
         if received:
             assert isinstance(received.message, Batches)
@@ -159,4 +159,4 @@ class Learner(Role):
             status.loss, status.q_value, status.td_error = np.mean(self._recent_means, 0).tolist()
             status.gradient_norm = self.update.adam.gradient_norm()
             self._recent_means.clear()
-        self._reports.send(status)
+        self._supervisor.send(status)

@@ -83,9 +83,9 @@ class QNetwork(nn.Module):
         words = frames.flatten(1, -3)[..., :columns].contiguous()
         words = words.view(torch.int32) if self._packed > 1 else words
         words = words[:, :, :rows].permute(0, 2, 3, 1).contiguous()
-        return words.view(torch.uint8).to(dtype).permute(0, 3, 1, 2)
+        return words.view(torch.uint8).to(dtype)
 
-    def convolve(self, name: str, layer: Convolution, x: Tensor) -> Tensor:
+    def convolve_and_relu(self, name: str, layer: Convolution, x: Tensor) -> Tensor:
         weight, bias, packed = self.weights[name]["weight"], self.weights[name]["bias"], 1
         if (
             name == self.description.trunk[0].name
@@ -94,11 +94,11 @@ class QNetwork(nn.Module):
             weight = (weight / 255).unflatten(3, (-1, packed)).permute(0, 2, 3, 1, 4).flatten(3)
             weight = weight.permute(0, 3, 1, 2)
         strides = layer.stride, layer.stride // packed
-        return functional.conv2d(x, weight, bias, strides, layer.padding)
+        maps = functional.conv2d(x.permute(0, 3, 1, 2), weight, bias, strides, layer.padding)
+        return maps.relu_().permute(0, 2, 3, 1)
 
     def flatten(self, x: Tensor) -> Tensor:
-        """In the order in which channels-last memory already lies."""
-        return x.permute(0, 2, 3, 1).flatten(1)
+        return x.flatten(1)
 
     def softmax(self, x: Tensor) -> Tensor:
         return x.softmax(dim=-1)

@@ -71,7 +71,7 @@ class ReplayService(Role):
         owed_answer = {self._read_actor(received, now) for received in self._actors.receive()}
         for received in self._learner.receive():
             self._read_learner(received)
-        if any(isinstance(received.message, Drain) for received in self._reports.receive()):
+        if any(isinstance(received.message, Drain) for received in self._supervisor.receive()):
             self.ratio.step_limit = min(self.ratio.step_limit, self.counters.env_steps)
         self._finish_save()
         self.ratio.expire(now)
@@ -143,7 +143,7 @@ class ReplayService(Role):
     def _begin_save(self, learner: LearnerSaved) -> None:
         self.counters.updates = learner.updates
         self.send_heartbeat()
-        self._reports.send(Saving(incarnation=self.incarnation, number=learner.number))
+        self._supervisor.send(Saving(incarnation=self.incarnation, number=learner.number))
         state = RoleState(
             learner_file=learner.file,
             segments=[],
@@ -158,7 +158,7 @@ class ReplayService(Role):
             number, state, stored = self._save
             state.segments, state.priorities_file = stored.result()
             saved = Saved(incarnation=self.incarnation, number=number, state=state)
-            if self._reports.send(saved):
+            if self._supervisor.send(saved):
                 self._save = None
 
     def _report(self, **common: Any) -> None:
@@ -173,7 +173,7 @@ class ReplayService(Role):
             new_episodes=self._new_episodes,
             done=self.ratio.done,
         )
-        self._supervisor_keeps_up = self._reports.send(status)
+        self._supervisor_keeps_up = self._supervisor.send(status)
         if self._supervisor_keeps_up:
             self._new_episodes = []
 

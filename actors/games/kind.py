@@ -33,9 +33,9 @@ class GameFacts(NamedTuple):
     def check_fits(self, architecture: Architecture) -> None:
         if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
             raise UserError(
-                f"These weights are for another view or other actions than {self.name}'s: they "
-                f"read {architecture.frame_shape} and pick from {architecture.actions}, where it "
-                f"gives {self.frame_shape} and takes {self.actions}."
+                f"These weights expect observations of shape {architecture.frame_shape} and "
+                f"{architecture.actions} actions. {self.name} has {self.frame_shape} and "
+                f"{self.actions}."
             )
         if (
             self.category == "pictures"

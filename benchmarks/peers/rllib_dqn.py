@@ -15,7 +15,7 @@ from ray.tune.registry import register_env
 
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 
 # As often as Hotlap sends its weights, since each round ends with that.
 _ROUND_STEPS = 200
@@ -60,7 +60,7 @@ def main(steps, threads, runners):
     os.chdir(os.environ["HOME"])
     start_head(RayHead(), cpus=1 + runners)
     register_env("racer", _racer)
-    settings = choose_settings({"recipe": "nature"})
+    settings = resolve_settings({"recipe": "nature"})
     algorithm = _config(settings, runners).build_algo()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)

@@ -11,7 +11,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 
 
 class WarmupClock(BaseCallback):
@@ -51,7 +51,7 @@ def dqn(policy, environment, settings, steps, **changes):
 
 def main(game, recipe, steps, threads):
     torch.set_num_threads(threads)
-    settings = choose_settings({"game": game, "recipe": recipe})
+    settings = resolve_settings({"game": game, "recipe": recipe})
     if game == "banana":
         steady = {"exploration_initial_eps": settings.epsilon_end}
         model = dqn("MlpPolicy", gymnasium.make("hotlap/Banana-v0"), settings, steps, **steady)

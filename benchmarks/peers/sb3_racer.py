@@ -16,7 +16,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from benchmarks.peers.sb3_dqn import dqn
 from hotlap.run.prepare import architecture_for
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.storage.weight_files import POLICY_GROUP, write_weights
 from learner.torch_network import QNetwork
 
@@ -71,7 +71,7 @@ class Snapshots(BaseCallback):
 
 def main(folder, seconds, threads, chosen):
     torch.set_num_threads(threads)
-    settings = choose_settings(chosen)
+    settings = resolve_settings(chosen)
     race = LastActionInCorner(gymnasium.make("hotlap/Racer-v0"))
     options = {
         "features_extractor_class": HotlapsNetwork,

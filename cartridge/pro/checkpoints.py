@@ -53,7 +53,7 @@ def _places(course: ProCourse, main: Line, branch: Line) -> list[int]:
     places = [0]
     for at in range(len(main) - 2 * _LEAST_SPACING_PIXELS):
         turned = abs(np.angle(ahead[:, at] / ahead[:, places[-1]], deg=True)).max().round(3)
-        # A bend that begins after a long straight gets one at once, or the button_set would cut it.
+        # A bend that begins after a long straight gets one at once, or the chord would cut it.
         due = turned * (at - places[-1]) >= 30 * course.degrees_a_checkpoint
         due |= turned >= course.degrees_a_checkpoint or at - places[-1] >= _MOST_SPACING_PIXELS
         if due and at - places[-1] >= _LEAST_SPACING_PIXELS:

@@ -13,7 +13,7 @@ _PIXELS_A_MAP_DOT = 16
 
 
 def _message(*rows: str) -> Picture:
-    """64x32, in received_messages of double height."""
+    """64x32, in letters of double height."""
     glyphs = art.font().reshape(-1, 8, 8)
     text = np.block([[glyphs[ord(received)] for received in f"{row:^8}"] for row in rows])
     picture: Picture = np.array([0, _WHITE, _BLACK])[text]

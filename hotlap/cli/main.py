@@ -163,9 +163,9 @@ def check(
         watch: Instead of testing, print the game file's RAM variables through the menus and a race.
     """
     from actors.games.registry import kind_of
-    from hotlap.run.resolve_settings import choose_settings
+    from hotlap.run.resolve_settings import resolve_settings
 
-    chosen = choose_settings(given(settings, game=game))
+    chosen = resolve_settings(given(settings, game=game))
     kind_of(chosen.game).check(chosen, sheet, watch)
 
 

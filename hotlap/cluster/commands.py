@@ -108,7 +108,9 @@ def start(state: State, request: HeadRequest | WorkerRequest, foreground: bool) 
 
     try:
         if not _follow(state, state.log.stat().st_size if running else 0, settled, _START_SECONDS):
-            raise RunError(f"No steps flow yet, but the daemon keeps trying. See {state.log}.")
+            raise RunError(
+                f"No training steps have arrived yet, but the daemon keeps trying. See {state.log}."
+            )
     except KeyboardInterrupt:
         say(f"\nThe cluster goes on starting. `hotlap cluster {_STOPPERS[kind]}` stops it.")
         sys.exit(130)

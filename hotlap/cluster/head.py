@@ -30,7 +30,7 @@ from hotlap.cluster.status import ClusterStatus
 from hotlap.launch.launcher import HEAD
 from hotlap.launch.ray_launcher import RayHead
 from hotlap.run import prepare
-from hotlap.run.resolve_settings import chosen_settings
+from hotlap.run.resolve_settings import user_overrides
 from hotlap.run.supervisor import Event, Supervisor
 from hotlap.run.training import train_and_report
 from hotlap.store import run_folder
@@ -175,7 +175,7 @@ def _prepare_run(state: State, request: HeadRequest) -> AbstractContextManager[p
                     "Without --listen no worker can come back. To admit them: hotlap cluster down; "
                     f"{LastRun(run=run).resuming_command} --listen {unfinished.request.listen}"
                 )
-    given = chosen_settings(request.flags, request.config)
+    given = user_overrides(request.flags, request.config)
     actors = state.kept_actors(request.kind, given.get("actors"))
     scaled = {"actors": actors} if actors else {}
     if run and run_folder.holds_run(run):
@@ -205,8 +205,8 @@ def _await_ports(listen: Listen) -> None:
     while taken := [port for port in listen.ports.values() if not is_free(listen.address, port)]:
         if time.monotonic() > deadline:
             raise UserError(
-                f"Port {taken[0]} of {listen.address} is in use. Choose {len(listen.ports)} others "
-                f"by the first, as in --listen {listen.host}:{listen.ports['join'] + 10}."
+                f"Port {taken[0]} of {listen.address} is in use. Hotlap needs {len(listen.ports)} "
+                f"in a row. Give the first: --listen {listen.host}:{listen.ports['join'] + 10}."
             )
         time.sleep(0.2)
 

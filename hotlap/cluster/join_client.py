@@ -46,7 +46,7 @@ def _await(connection: Connection, kind: type[Awaited], failure: str) -> Awaited
 
 
 def greet(head: TcpAddress) -> tuple[JoinAccepted, str]:
-    """Returns the head's accepted, and the address by which it reaches this machine."""
+    """Returns the head's reply, and the address by which it reaches this machine."""
     address = _own_address_towards(head.host, head.port)
     back = TcpAddress(host=address, port=free_port(address), secret=head.secret)
     with (

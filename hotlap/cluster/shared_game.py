@@ -10,7 +10,7 @@ from actors.games.kind import GAME_FILE
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.roms import read_rom, rom_hash
 from actors.games.registry import kind_of
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.config.recipes import Overrides
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
@@ -34,7 +34,7 @@ def unpack(shared: Settings, files: GameFiles, folder: Path, flags: Overrides) -
     for name, contents in files.items():
         contents.tofile(folder / name)
     path = folder / GAME_FILE
-    game, own = load_game(str(path)), choose_settings(flags | {"game": str(path)})
+    game, own = load_game(str(path)), resolve_settings(flags | {"game": str(path)})
     if (found := rom_hash(read_rom(game, own.rom, any_rom=True))) != game.rom.sha1:
         raise UserError(
             f"{own.rom} has SHA-1 {found}, but the head plays {game.name} with {game.rom.sha1}. "

@@ -223,7 +223,7 @@ class Worker:
             if own.problem and not self._has_played:
                 raise RunError(own.problem)
         # The dashboards and their notes are the head's own.
-        status.notes, status.monitoring_settled = [f"This machine is {report.name}."], True
+        status.notes, status.monitoring_settled = [f"Joined as {report.name}."], True
         self._state.show(status if self._has_played else ClusterStatus(phase="starting"))
 
     def _announce_leaving(self, connection: Connection, heartbeat: WorkerHeartbeat) -> None:

@@ -26,7 +26,7 @@ _OVERLAY_FILE = Path("comparison.html")
 def _bring_showcase_up_to_date(run: Path) -> None:
     """The tables alone still make a report, of a run that is busy or whose ROM is elsewhere."""
     shown = showcase.read_showcase(run)
-    cause = "It is training, and makes them itself."
+    cause = "The run is still training, and will record its own."
     try:
         with locked(run):
             cause = ""

@@ -145,7 +145,7 @@ class RolePlacement:
             machine = self.machines[role.machine]
             self.set_actors(role.machine, machine.node, 0)
             machine.problem = str(error)
-            say(f"{role.machine} is set aside until it leaves and joins. {error}")
+            say(f"Not using {role.machine} until it runs `cluster leave` and joins again. {error}")
             return
         say(f"{name} died and was replaced.")
         self._stop(name)

@@ -11,7 +11,7 @@ from actors.games.registry import facts_of, kind_of
 from hotlap.launch.ray_environment import refuse_untested_ray
 from hotlap.run import machine
 from hotlap.run.first_weights import fitting_weights
-from hotlap.run.resolve_settings import capacity_was_chosen, choose_settings
+from hotlap.run.resolve_settings import capacity_was_chosen, resolve_settings
 from hotlap.store import run_folder
 from hotlap.store.checkpoints import Checkpoints, Manifest
 from hotlap.store.tables import Tables
@@ -59,11 +59,11 @@ def new_run(
 ) -> Iterator[PreparedRun]:
     """`endless` drops the game's default length."""
     began_at = time.monotonic()
-    settings = choose_settings(flags, config, endless)
+    settings = resolve_settings(flags, config, endless)
     run_folder.refuse_used(run)
     device, notes = check_here(settings)
     if device != "cpu":
-        settings = choose_settings(flags, config, endless, gpu=True)
+        settings = resolve_settings(flags, config, endless, gpu=True)
     capacity = fitting_capacity(settings, device, not capacity_was_chosen(settings, flags, config))
     if capacity < settings.replay_capacity:
         notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
@@ -123,8 +123,8 @@ def _check_fits(run: Path, settings: Settings, manifest: Manifest) -> None:
 def refuse_private_game(settings: Settings) -> None:
     if kind_of(game := settings.game).is_private(game):
         raise UserError(
-            f"Only this process knows {game}, and actors run in others. Name the module that "
-            f"registers it, as in 'my_module:{game}', or train with serial=True."
+            f"{game} is registered only in this process, so actors cannot make it. Name its "
+            f"module, as in 'my_module:{game}', or train with serial=True."
         )
 
 

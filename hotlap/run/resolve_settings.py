@@ -37,7 +37,7 @@ def refuse_mixed_recipes(sources: Iterable[Overrides], what: str) -> None:
         )
 
 
-def chosen_settings(flags: Overrides, config: Path | None) -> Overrides:
+def user_overrides(flags: Overrides, config: Path | None) -> Overrides:
     """What the user has asked for in so many words: the flags, over the file."""
     stored = checked_settings(read_toml(expanded(config)), config) if config else {}
     flags = checked_settings(flags)
@@ -51,11 +51,11 @@ def _network_of(theirs: Architecture) -> Overrides:
     return network | {"distributional": bool(theirs.atoms)}
 
 
-def choose_settings(
+def resolve_settings(
     flags: Overrides, config: Path | None = None, endless: bool = False, gpu: bool = False
 ) -> Settings:
     """`endless` drops the game's default length, and `gpu` takes its defaults for a GPU."""
-    chosen = chosen_settings(flags, config)
+    chosen = user_overrides(flags, config)
     source = game_source(name := chosen.get("game", Settings().game))
     refuse_foreign_settings(source, chosen)
     theirs = read_first_weights(chosen["weights"])[0] if chosen.get("weights") else None
@@ -80,4 +80,4 @@ def choose_settings(
 def capacity_was_chosen(settings: Settings, flags: Overrides, config: Path | None) -> bool:
     """False if the replay's size is only the game's default, which may shrink to what fits."""
     recipe = RECIPES[settings.recipe][facts_of(settings).category]
-    return "replay_capacity" in chosen_settings(flags, config) | recipe
+    return "replay_capacity" in user_overrides(flags, config) | recipe

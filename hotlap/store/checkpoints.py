@@ -131,7 +131,7 @@ class Checkpoints:
             chosen, fix = intact[-1], "is used"
         else:  # most of the replay's files belong to both checkpoints
             chosen = usable[-1].without({name for name in usable[-1].files if not whole(name)})
-            fix = "is used without what is damaged"
+            fix = "is used without its damaged files"
         self.kept = [*(each for each in self.kept if each.number < chosen.number), chosen]
         self.best = chosen.best
         return f"{what}. Checkpoint {chosen.number} {fix}."

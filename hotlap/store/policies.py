@@ -26,7 +26,7 @@ def weights_file(run: Path, checkpoint: str) -> Path:
         return by_name.get(wanted, expanded(checkpoint))
     checkpoints = Checkpoints(run)
     if not checkpoints.newest:
-        raise UserError(f"{run} has no sound checkpoint yet. The first comes within a minute.")
+        raise UserError(f"{run} has no intact checkpoint yet. The first comes within a minute.")
     for manifest in reversed(checkpoints.kept):
         # A run that has not evaluated has only its latest policy.
         best = manifest.best if wanted == "best" else None
@@ -34,7 +34,7 @@ def weights_file(run: Path, checkpoint: str) -> Path:
         if is_intact(path):
             return path
         print(f"{path} is gone or damaged.", file=sys.stderr)
-    raise UserError(f"No {wanted} policy of {run} is whole. Try another --checkpoint.")
+    raise UserError(f"Every copy of the {wanted} policy in {run} is damaged. Try --checkpoint.")
 
 
 def read_policy(path: Path, fix: str = _CHECKPOINT_FIX) -> tuple[Architecture, Arrays]:

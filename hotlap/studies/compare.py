@@ -10,7 +10,7 @@ from actors.greedy import REPORT_SEEDS
 from hotlap.cluster.commands import read_status
 from hotlap.cluster.state import RayAccess, State
 from hotlap.launch.launcher import HEAD
-from hotlap.run.resolve_settings import chosen_settings, refuse_mixed_recipes
+from hotlap.run.resolve_settings import refuse_mixed_recipes, user_overrides
 from hotlap.studies import study_setup
 from hotlap.studies.compare_results import publish
 from hotlap.studies.options import StudyOptions
@@ -42,8 +42,8 @@ class ComparePlan(Record):
 
 def variant_settings(flags: Overrides, config: Path | None, variants: str) -> dict[str, Settings]:
     """Flags hold for every variant, over its own settings, which are over the config file's."""
-    game = game_source(chosen_settings(flags, config).get("game", Settings().game))
-    stored, flags = chosen_settings({}, config), chosen_settings(flags, None)
+    game = game_source(user_overrides(flags, config).get("game", Settings().game))
+    stored, flags = user_overrides({}, config), user_overrides(flags, None)
     recipe = {"recipe": flags.pop("recipe")} if "recipe" in flags else {}
     study = {"recipe": "original"} if game == BANANA else {}
     # Not a variant's own length, which would make the order of the list matter.

@@ -55,7 +55,7 @@ def _beyond_chance(a: Interval, b: Interval, pairs: int) -> bool:
 def verdict(intervals: Mapping[str, Interval], higher_is_better: bool) -> str:
     judged = {name: each for name, each in intervals.items() if each.seeds >= LEAST_SEEDS}
     if len(judged) < 2:
-        return f"no difference was shown, which takes two variants of {LEAST_SEEDS} seeds."
+        return f"no difference was shown: that needs two variants with {LEAST_SEEDS} seeds each."
     best_first = sorted(judged, key=lambda name: judged[name].mean, reverse=higher_is_better)
     pairs = list(itertools.combinations(best_first, 2))
     wins, leads = [], []

@@ -10,7 +10,7 @@ import tomli_w
 
 from actors.games.registry import facts_of
 from actors.greedy import races_in, rank
-from hotlap.run.resolve_settings import chosen_settings
+from hotlap.run.resolve_settings import user_overrides
 from hotlap.store.csv_files import write_csv
 from hotlap.studies import study_setup
 from hotlap.studies.options import StudyOptions
@@ -98,7 +98,7 @@ def sweep(
     seeds: int,
     early_stopping: bool,
 ) -> None:
-    dimensions, chosen = parse_dimensions(vary, flags), chosen_settings(flags, options.config)
+    dimensions, chosen = parse_dimensions(vary, flags), user_overrides(flags, options.config)
     if any(each.is_range for each in dimensions.values()):
         samples = _USUAL_SAMPLES if samples is None else samples
     elif samples is not None:

@@ -6,7 +6,7 @@ from actors.games.registry import kind_of
 from actors.greedy import playing
 from hotlap.evaluation.episodes import check_episode_count, play
 from hotlap.run import prepare
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap.run.training import supervise
 from hotlap.store import run_folder
 from hotlap.store.checkpoints import Checkpoints
@@ -64,7 +64,7 @@ def trial_settings(chosen: Overrides) -> Settings:
         raise UserError("Trials are given equal steps, not minutes. Use --steps.")
     if (chosen.get("actors") or 1) > 1:
         raise UserError("Each trial has one actor. --jobs says how many trials run at once.")
-    settings = choose_settings(chosen | {"serial": True})
+    settings = resolve_settings(chosen | {"serial": True})
     if not settings.steps:
         raise UserError(f"{settings.game} has no default length. Give --steps.")
     # A ring that could never fill would only keep other trials from fitting in memory.

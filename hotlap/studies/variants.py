@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from hotlap.run.resolve_settings import chosen_settings, refuse_mixed_recipes
+from hotlap.run.resolve_settings import refuse_mixed_recipes, user_overrides
 from hotlap.store.run_folder import folder_stem
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.recipes import RECIPES, Overrides, checked_settings, overlay
@@ -53,7 +53,7 @@ def refuse_overridden(names: set[str], flags: Overrides, where: str) -> None:
 
 def _part(text: str, flags: Overrides) -> Variant:
     if text.lower().endswith(".toml"):
-        stored = chosen_settings({}, Path(text))
+        stored = user_overrides({}, Path(text))
         dropped = SHARED - {"game"}  # which the study must check
         return Variant(Path(text).stem, {k: v for k, v in stored.items() if k not in dropped})
     if "=" in text:

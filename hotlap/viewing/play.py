@@ -20,7 +20,7 @@ from actors.games.registry import kind_of
 from actors.greedy import races_in
 from hotlap.evaluation.episodes import match_track
 from hotlap.evaluation.showcase import best_episodes, read_showcase
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap.store.run_folder import newest_run, read_chosen_settings, read_settings
 from hotlap.terminal.output import say
 from hotlap.viewing.protocol import FRAMES_PER_SECOND, Caption, PageInput, Scene, clock
@@ -94,9 +94,9 @@ class PlaySession:
         except ValidationError:
             raise UserError(f"{NAME_RULE}.") from None
         if not self._can_save:
-            raise UserError("This track begins from a save state, so buttons cannot reach it.")
+            raise UserError("Cannot save: a start records buttons, and this track loads a state.")
         if self._recorder.frames > start_files.MOST_FRAMES:
-            raise UserError("A start is at most an hour of play. Restart.")
+            raise UserError("Cannot save after an hour of play. Restart the race, and save sooner.")
         path = STARTS_FOLDER / f"{name}{start_files.SUFFIX}"
         saved = StartFile(game=self._game.name, holds=self._recorder.holds)
         try:
@@ -161,7 +161,7 @@ class PlaySession:
 
 def play(flags: Overrides, run: Path | None, track: str | None, power_on: bool, port: int) -> None:
     run = run and expanded(run)
-    settings = read_settings(run, flags) if run and "game" not in flags else choose_settings(flags)
+    settings = read_settings(run, flags) if run and "game" not in flags else resolve_settings(flags)
     if run and "game" in flags and read_chosen_settings(run).game != settings.game:
         raise UserError(f"{run} is not a run of {settings.game}. Drop the game or --run.")
     if not kind_of(settings.game).tracks(settings):

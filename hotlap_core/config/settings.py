@@ -56,7 +56,7 @@ SECTIONS = {
     "replay_capacity": "Replay buffer", "epsilon_start": "Exploration",
     "evaluation_share": "Evaluation and checkpoints",
 }  # fmt: skip
-"""The headings of the help and the manual, each by the first setting under it."""
+"""The headings of the help and the manual, each by the first setting under it. Order matters."""
 RESUME_FLAGS = (
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
     "replay_capacity", "learning_rate", "cuda_graph",
@@ -73,7 +73,7 @@ class Settings(BaseModel):
     recipe: str = "default"
     """Named set of settings: default, original, nature, rainbow, qualifying or touring."""
     steps: Count | None = None
-    """Total steps to train for. In a race a step is 4 frames. The game sets the default."""
+    """Steps to train for, over all actors. A step is one action. Default: set by the game."""
     minutes: Positive | None = None
     """Total minutes to train for. Without --steps, it replaces the game's default length."""
     seed: Annotated[int, Field(ge=0, lt=2**32), WHOLE_NUMBER] = 0
@@ -137,7 +137,7 @@ class Settings(BaseModel):
     weights: UserPath | None = None
     """Start from the best policy of this run folder, or from this weights file."""
     network: Annotated[NetworkName, _LOWER_CASE] = "small"
-    """Size of the Q network. small suits a CPU, nature is DQN's, original has the most layers."""
+    """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions."""
     last_action: bool = True
     """Give the network the previous action as an input, which reduces dithering."""
     double: bool = True
@@ -181,7 +181,7 @@ class Settings(BaseModel):
     """Actors use a moving average of the weights over about this many updates. 0 turns it off."""
 
     replay_capacity: Annotated[int, Field(ge=LEAST_CAPACITY, le=10**12), WHOLE_NUMBER] = 100_000
-    """Size of the replay buffer in frames: one for each step, and one more for each episode."""
+    """Number of observations that the replay buffer holds, which is about one per step."""
     warmup_steps: Count = 1_000
     """Steps to play into the replay buffer before learning begins."""
     priority_exponent: Share = 0.5
@@ -210,7 +210,7 @@ class Settings(BaseModel):
     """Spread the actors' final epsilons from --epsilon-end / this to --epsilon-end * this."""
 
     evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
-    """Most of the actors' steps to spend on evaluation episodes, as a fraction. 0 is none."""
+    """Largest fraction of the actors' steps to spend on evaluation episodes. 0 turns it off."""
     checkpoint_seconds: Annotated[float, Field(ge=0.1, le=60)] = 55.0
     """Seconds between checkpoints, which a run resumes from."""
     snapshot_minutes: Positive = 60.0
@@ -233,12 +233,14 @@ class Settings(BaseModel):
         warmup = f"warmup_steps ({self.warmup_steps:,})"
         if self.warmup_steps > self.replay_capacity:
             raise UserError(
-                f"{warmup} is beyond replay_capacity ({self.replay_capacity:,}). "
+                f"{warmup} is larger than replay_capacity ({self.replay_capacity:,}). "
                 "Lower --warmup-steps or raise --replay-capacity."
             )
         for name, least in (("batch_size", self.batch_size), ("n_step", self.n_step)):
             if least > self.warmup_steps:
-                raise UserError(f"{name} ({least:,}) is beyond {warmup}. Raise --warmup-steps.")
+                raise UserError(
+                    f"{name} ({least:,}) is larger than {warmup}. Raise --warmup-steps."
+                )
         if self.serial and (self.actors or 1) > 1:
             raise UserError("A serial run has one actor. Pass --no-serial, or --actors 1.")
         if self.epsilon_factor < 1 and self.epsilon_restart > self.epsilon_end:

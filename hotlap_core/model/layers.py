@@ -1,4 +1,7 @@
-"""The kinds of layer. Each says what weights it has, and computes through a `Backend`."""
+"""The kinds of layer. Each says what weights it has, and computes through a `Backend`.
+
+In either backend, channels or features are the last axis of `x`.
+"""
 
 import math
 from typing import Any, NamedTuple, Protocol
@@ -18,7 +21,7 @@ class Backend(Protocol):
 
     def constant(self, name: str) -> Any: ...
     def noise(self, name: str, size: int) -> Any: ...
-    def convolve(self, name: str, layer: "Convolution", x: Any) -> Any: ...
+    def convolve_and_relu(self, name: str, layer: "Convolution", x: Any) -> Any: ...
     def flatten(self, x: Any) -> Any: ...
     def linear(self, x: Any, weight: Any, bias: Any, /) -> Any: ...
     def add_product(self, x: Any, a: Any, b: Any, /) -> Any: ...
@@ -61,7 +64,7 @@ class Convolution(NamedTuple):
         return _weight_and_bias(self.channels, shape[2], self.kernel, self.kernel)
 
     def apply(self, backend: Backend, name: str, x: Any) -> Any:
-        return backend.relu(backend.convolve(name, self, x))
+        return backend.convolve_and_relu(name, self, x)
 
 
 class Dense(NamedTuple):

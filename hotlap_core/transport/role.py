@@ -45,7 +45,7 @@ class Role(ABC):
         self.plan = plan
         self.incarnation = secrets.randbits(63)
         self._connections: list[Connection] = []
-        self._reports = self._own(Connection(supervisor, Save, Drain))
+        self._supervisor = self._own(Connection(supervisor, Save, Drain))
         self._last_heartbeat = time.monotonic()
         self._busy_seconds = 0.0
 

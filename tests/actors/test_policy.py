@@ -67,15 +67,17 @@ class Gain(NamedTuple):
         return shape
 
     def weights(self, shape, noisy):
-        return {"gain": Weight(shape, 1.0)}
+        return {"gain": Weight(shape[-1:], 1.0)}
 
     def apply(self, backend, name, x):
-        return backend.xp.tanh(x) * backend.weights[name]["gain"]
+        return backend.xp.tanh(x - x.mean(axis=-1, keepdims=True)) * backend.weights[name]["gain"]
 
 
 @pytest.mark.parametrize("first", [Convolution(8, 5, stride=3, padding=2), Convolution(8, 8, 8)])
 def test_a_layout_with_any_stride_and_a_new_kind_of_layer_runs_in_both(monkeypatch, first):
-    monkeypatch.setitem(FOR_PICTURES, "small", Layout([first], [Dense(9)], [Dense(9), Gain()]))
+    monkeypatch.setitem(
+        FOR_PICTURES, "small", Layout([first, Gain()], [Dense(9)], [Dense(9), Gain()])
+    )
     network, policy = network_and_policy(RACER)
     policy.begin(frame := np.random.default_rng(0).integers(256, size=(58, 84), dtype=np.uint8))
     stack = torch.from_numpy(np.stack([frame] * 4))[None]

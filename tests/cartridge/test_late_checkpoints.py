@@ -12,7 +12,7 @@ from actors.games.racing.full_check import check_race
 from actors.games.racing.progress import Progress
 from cartridge.pro.build import build_rom
 from cartridge.pro.courses import COURSES
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.errors import UserError
 from tests.support import needs_cc65, quick_and_long, variant
 
@@ -39,7 +39,7 @@ def settings_for(folder, frames, rules=""):
     (folder / "late.sfc").write_bytes(build_rom(courses))
     one_track = "tracks.harbour.training = false\ntracks.mesa.training = false\n"
     game = variant(folder, one_track + rules)
-    return choose_settings({"game": game, "rom": folder / "late.sfc", "any_rom": True})
+    return resolve_settings({"game": game, "rom": folder / "late.sfc", "any_rom": True})
 
 
 def scripted_race(settings):

@@ -107,7 +107,7 @@ def test_a_run_of_another_game_begins_with_a_runs_weights_and_their_network(stor
         ({"recipe": "nature"}, "would have nature"),
         ({"recipe": "rainbow"}, "has noisy = False"),
         ({"weights": STORED}, "a folder with no checkpoints"),
-        ({"weights": STORED / "format-1/banana"}, "another view"),
+        ({"weights": STORED / "format-1/banana"}, "expect observations of shape"),
     ],
 )
 def test_weights_that_do_not_fit_are_refused_before_there_is_a_folder(tmp_path, chosen, message):

@@ -116,6 +116,6 @@ def reach_starts(environment: RacingEnv, track: str) -> tuple[list[Frame], str |
         frames[info["start"]] = frame
     note = (
         f"The scripted driver reached {len(frames) - 1} of {wanted - 1} mid-track starts on "
-        f"{track}, so the grid serves for the rest."
+        f"{track}, so the other episodes begin on the grid."
     )
     return list(frames.values()), note if len(frames) < wanted else None

@@ -119,7 +119,7 @@ class Menus:
         else:
             route = (arriving or self._routes)[0]
             values = self._follow_or_explain(track, route)
-            self.notes.append(f"No way through the menus gives {self._preferred}.")
+            self.notes.append("No menu route gives [arrival] preferred, so another is used.")
             self._preferred = {}
         self._routes.sort(key=lambda each: each != route)  # it will most likely serve every track
         return self._script(track, route), values

@@ -63,25 +63,25 @@ class Rehearsal:
         return (
             f"the distance jumps by {after.measured - before.measured:,.0f} units at step "
             f"{jumps[0]}, while the car moves {after.moved:.0f} ({len(jumps)} jump(s) in all). "
-            "Check checkpoint, last_checkpoint, checkpoints_x, checkpoints_y and fork"
+            "Check variables.checkpoint, last_checkpoint, checkpoints_x, checkpoints_y and fork"
         )
 
     def _stuck_counter(self) -> str | None:
         segments = self.race.laps * (len(self._line.points) - 1)
         if segments > 3 and len(set(self._series("checkpoint"))) == 1:
-            return "the checkpoint never changes as the car drives on. Check checkpoint"
+            return "the waypoint never changes as the car drives on. Check variables.checkpoint"
         laps = self._series("lap")
         if abs(laps[-1] - laps[0] - self.race.laps) > 1.1:
             return (
                 f"the car drove {self.race.laps:.1f} laps, but the lap went from {laps[0]} to "
-                f"{laps[-1]}. Check lap"
+                f"{laps[-1]}. Check variables.lap"
             )
         return None
 
     def _wrong_ending(self) -> str | None:
         when = f"after {self.race.laps:.1f} laps"
         if self.race.finished and self.race.laps < 0.02:
-            return f"the race counts as finished {when}. Check finished"
+            return f"the race counts as finished {when}. Check variables.finished"
         if not self._cut_off:
             return None
         if self.race.steps >= self._rules.step_limit:
@@ -94,7 +94,7 @@ class Rehearsal:
             return None  # the driver has crashed, which is no fault of the game file
         return (
             f"the race is cut off as stalled {when}, with no crash. If it was over, check "
-            "finished. If not, check patience_steps, checkpoint and the checkpoint tables"
+            "finished. If not, check patience_steps, variables.checkpoint and the waypoint tables"
         )
 
     def _flat_reward(self) -> str | None:

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from actors.games.gymnasium.environment import GymnasiumGame
 from actors.games.gymnasium.observations import reader_for
 from actors.games.registry import game_source
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.errors import UserError
 
 
@@ -93,7 +93,7 @@ def test_a_game_is_found_however_it_is_typed(typed, meant):
 def test_defaults_go_by_the_kind_of_observation_and_ignore_bizhawk(monkeypatch):
     monkeypatch.setenv("HOTLAP_BIZHAWK", "/opt/BizHawk")
     games = ("CartPole-v1", "Acrobot-v1", "FrozenLake-v1", "ALE/Enduro-v5")
-    *vectors, atari = (choose_settings({"game": g}).model_dump(exclude={"game"}) for g in games)
+    *vectors, atari = (resolve_settings({"game": g}).model_dump(exclude={"game"}) for g in games)
     assert vectors == [vectors[0]] * 3
     assert (atari["batch_size"], atari["emulator"]) == (32, "snes9x")
 

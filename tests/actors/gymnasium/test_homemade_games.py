@@ -23,7 +23,7 @@ from actors.policy import Policy
 from actors.rollout import Rollout
 from hotlap.cli.main import app
 from hotlap.run.prepare import architecture_for
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
@@ -92,7 +92,7 @@ def test_the_learner_and_the_actors_see_a_picture_to_its_last_pixel(toy, shape, 
     picture = np.zeros(shape, np.uint8)
     picture[-1, -1] = 255
     game = toy(Box(0, 255, shape, np.uint8), lambda coin: picture * coin)
-    architecture = architecture_for(choose_settings({"game": game, "network": size}))
+    architecture = architecture_for(resolve_settings({"game": game, "network": size}))
     network, (dark, lit) = QNetwork(architecture), frames_by_coin(game)
     inputs = network.inputs(torch.tensor(np.array([[dark] * 4, [dark, dark, lit, lit]])))
     blank, seen = network.infer(inputs, torch.tensor([0, 0])).numpy()
@@ -118,7 +118,7 @@ def test_ranges_that_are_not_the_games_or_the_weights_own_are_refused(toy):
     with pytest.raises(UserError, match="no channel 1"):
         hotlap.make_environment(game, observation_ranges=[(1, 0, 1)])
     with pytest.raises(UserError, match="observation_ranges"):
-        facts_of(choose_settings({"game": game})).check_fits(architecture_for(Settings(game=game)))
+        facts_of(resolve_settings({"game": game})).check_fits(architecture_for(Settings(game=game)))
 
 
 def test_a_picture_that_outgrows_its_measured_range_is_not_clipped(toy):
@@ -151,7 +151,7 @@ def test_a_table_whose_columns_have_their_own_units_is_a_vector(toy):
 )
 def test_the_learner_and_the_actors_read_any_valid_number_at_one_handy_size(toy, space, low, high):
     game = toy(space, lamp(1, low, high, space.dtype))
-    frames, architecture = frames_by_coin(game), architecture_for(choose_settings({"game": game}))
+    frames, architecture = frames_by_coin(game), architecture_for(resolve_settings({"game": game}))
     network = QNetwork(architecture)
     inputs = network.inputs(torch.tensor(np.array(frames))[:, None])
     assert inputs[1] - inputs[0] > 0.5
@@ -188,7 +188,7 @@ def test_the_learner_and_the_actors_read_any_valid_number_at_one_handy_size(toy,
 )
 def test_a_space_that_its_values_contradict_is_refused_with_both(toy, space, observation, message):
     with pytest.raises(UserError, match=message):
-        choose_settings({"game": toy(space, lambda coin: observation)})
+        resolve_settings({"game": toy(space, lambda coin: observation)})
 
 
 def test_settings_that_say_nothing_of_the_values_take_the_space_at_its_word(toy):
@@ -198,7 +198,7 @@ def test_settings_that_say_nothing_of_the_values_take_the_space_at_its_word(toy)
     game = toy(Box(-INF, INF, (20, 20)), lamp((20, 20), 5, 5, np.float32))
     assert open_environment(Settings(game=game)).reset()[0].tolist() == [5] * 400
     assert not architecture_for(Settings(game="Taxi-v4")).action_masks
-    assert choose_settings({"game": "Taxi-v4"}).action_masks
+    assert resolve_settings({"game": "Taxi-v4"}).action_masks
 
 
 @pytest.mark.parametrize(
@@ -286,7 +286,7 @@ class WithMethod(Toy):
 )
 def test_exploring_and_greedy_play_obey_a_mask_wherever_it_is_given(toy, parts):
     game = toy(actions=spaces.Discrete(4), pay=lambda coin, action: mask_of(coin)[action], **parts)
-    architecture = architecture_for(settings := choose_settings({"game": game}))
+    architecture = architecture_for(settings := resolve_settings({"game": game}))
     policy = Policy(architecture, QNetwork(architecture).arrays())
     rollout = Rollout(open_environment(settings), policy, [0])
     rollout.play(80, epsilon=0.5, stop_after_episode=False)
@@ -343,8 +343,8 @@ def test_a_run_needs_only_the_relative_files_that_its_own_game_reads(toy, tmp_pa
     monkeypatch.chdir(tmp_path)
     for name in ("map", "rules"):
         Path(name).touch()
-    assert choose_settings({"game": toy(show=show)}).game_files == ["map"]
-    assert choose_settings({"game": toy()}).game_files is None
+    assert resolve_settings({"game": toy(show=show)}).game_files == ["map"]
+    assert resolve_settings({"game": toy()}).game_files is None
 
 
 def test_an_unknown_game_says_how_to_name_ones_own():
@@ -372,5 +372,5 @@ def test_another_open_stable_retro_game_is_named_as_the_cause():
     ],
 )
 def test_a_distribution_covers_what_the_game_pays(toy, pay, limit):
-    settings = choose_settings({"game": toy(pay=pay, limit=500), "recipe": "rainbow"})
+    settings = resolve_settings({"game": toy(pay=pay, limit=500), "recipe": "rainbow"})
     assert architecture_for(settings).value_limit == limit

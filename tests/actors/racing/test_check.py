@@ -7,13 +7,13 @@ import hotlap
 from actors.emulators.snes9x import Snes9x
 from actors.games.racing.full_check import check_race
 from actors.games.racing.watch_variables import watch_variables
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.errors import UserError
 from tests.support import PRO_ROM, ROM, edited_game, quick_and_long, variant
 
 
 def test_the_cartridge_passes_and_every_start_is_on_the_sheet(tmp_path, capsys):
-    check_race(choose_settings({}), tmp_path / "sheet.png")
+    check_race(resolve_settings({}), tmp_path / "sheet.png")
     lines = capsys.readouterr().out.splitlines()
     assert {line.split()[0] for line in lines} == {"ok"}
     assert any("steps/s" in line for line in lines)
@@ -48,7 +48,7 @@ def test_a_wrong_address_stops_training_before_it_starts(tmp_path, address, wron
 def test_check_names_what_does_not_respond(tmp_path, capsys, old, new, message):
     with pytest.raises(UserError, match="failed"):
         check_race(
-            choose_settings({"game": edited_game(tmp_path, old, new)}), tmp_path / "sheet.png"
+            resolve_settings({"game": edited_game(tmp_path, old, new)}), tmp_path / "sheet.png"
         )
     assert message in capsys.readouterr().out
 
@@ -61,7 +61,7 @@ def test_every_state_is_checked_and_with_states_broken_menus_are_not(racer, tmp_
     emulator.hold(("B",), 220)
     states[1].write_bytes(emulator.save())
     game = edited_game(tmp_path, "scene = 2 }", "scene = 9 }")
-    check_race(choose_settings({"game": game, "start": states[:1]}), tmp_path / "sheet.png")
+    check_race(resolve_settings({"game": game, "start": states[:1]}), tmp_path / "sheet.png")
     with pytest.raises(UserError, match=r"Power is \d+ at the start of worn"):
         hotlap.train(game, start=states, run=tmp_path / "run", serial=True)
 
@@ -69,11 +69,14 @@ def test_every_state_is_checked_and_with_states_broken_menus_are_not(racer, tmp_
 def test_a_run_says_when_the_grid_serves_for_starts_out_of_reach(tmp_path, capsys):
     game = edited_game(tmp_path, "\nleft = [", "\nport = [")
     hotlap.train(game, run=tmp_path / "run", steps=50, serial=True, evaluation_share=0)
-    assert "0 of 2 mid-track starts on metro, so the grid serves" in capsys.readouterr().out
+    assert (
+        "0 of 2 mid-track starts on metro, so the other episodes begin on the grid"
+        in capsys.readouterr().out
+    )
 
 
 def test_watch_prints_the_variables_from_the_title_to_the_finish(capsys):
-    watch_variables(choose_settings({}))
+    watch_variables(resolve_settings({}))
     header, *rows = (line.split() for line in capsys.readouterr().out.splitlines())
     values = [dict(zip(header, row, strict=False)) for row in rows if row != header]
     assert {row["lap"] for row in values} >= {"-1", "0", "4"}
@@ -83,7 +86,7 @@ def test_watch_prints_the_variables_from_the_title_to_the_finish(capsys):
 @pytest.mark.parametrize("emulator", quick_and_long(["snes9x"], ["snes9x", "bizhawk"]))
 def test_f_zeros_file_passes_on_the_stand_in(tmp_path, capsys, bizhawk, emulator):
     chosen = {"game": "fzero", "rom": PRO_ROM, "any_rom": True, "bizhawk": bizhawk}
-    check_race(choose_settings(chosen | {"emulator": emulator}), tmp_path / "sheet.png")
+    check_race(resolve_settings(chosen | {"emulator": emulator}), tmp_path / "sheet.png")
     lines = capsys.readouterr().out.splitlines()
     assert {line.split()[0] for line in lines} == {"ok"}
     assert sum("5.0 laps" in line for line in lines) == 3
@@ -100,15 +103,15 @@ ONE_TRACK = 'replaces = "tracks"\ntracks.meadow.select.course = 0\n'
     ("change", "message"),
     [
         ("variables.finished = { address = 0x1F }", "stalled after 5.0 laps.* check finished"),
-        ("variables.lap = { address = 0x1F }", "lap went from 0 to 0. Check lap"),
-        ("variables.checkpoint = { address = 0x1F }", "checkpoint never changes"),
+        ("variables.lap = { address = 0x1F }", "lap went from 0 to 0. Check variables.lap"),
+        ("variables.checkpoint = { address = 0x1F }", "waypoint never changes"),
         ("variables.last_checkpoint = { address = 0x0D00, mask = 0x1F }", "checkpoint"),
         ("rules.step_limit = 500", "cut off at 500 steps.* Raise step_limit"),
         ("rules.target_speed = 9000\ntraining.reward = 'speed'", "reward is 0 at every step"),
     ],
 )
 def test_the_rehearsal_finds_what_would_spoil_training(tmp_path, capsys, change, message):
-    settings = choose_settings({"game": variant(tmp_path, ONE_TRACK + change, "racer")})
+    settings = resolve_settings({"game": variant(tmp_path, ONE_TRACK + change, "racer")})
     with pytest.raises(UserError, match=message):
         check_race(settings, tmp_path / "sheet.png")
     assert "FAIL" in (tmp_path / "sheet.json").read_text()
@@ -126,7 +129,7 @@ def test_if_no_driver_gets_round_it_says_what_was_not_checked(tmp_path, capsys, 
         '"tracks"', '["tracks", "actions"]' if "port" in change else '"tracks"'
     )
     check_race(
-        choose_settings({"game": variant(tmp_path, text + change, "racer")}), tmp_path / "s.png"
+        resolve_settings({"game": variant(tmp_path, text + change, "racer")}), tmp_path / "s.png"
     )
     [note] = (line for line in capsys.readouterr().out.splitlines() if "Not checked" in line)
     assert message in note
@@ -137,6 +140,6 @@ def test_menus_that_fail_still_leave_a_file_for_the_bug_report(tmp_path, monkeyp
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(UserError, match="did not reach"):
         check_race(
-            choose_settings({"game": "fzero", "rom": ROM, "any_rom": True}), tmp_path / "s.png"
+            resolve_settings({"game": "fzero", "rom": ROM, "any_rom": True}), tmp_path / "s.png"
         )
     assert "did not reach mute-city-1" in (tmp_path / "s.json").read_text()

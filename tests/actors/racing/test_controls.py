@@ -5,7 +5,7 @@ import pytest
 import hotlap
 from actors.games.racing.frames import draw_gauges
 from actors.games.registry import facts_of
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.errors import UserError
 from tests.support import PRO_ROM, variant
 
@@ -28,7 +28,7 @@ STAND_IN = {"rom": PRO_ROM, "any_rom": True}
     ],
 )
 def test_who_gets_the_whole_pad(chosen, actions):
-    assert facts_of(choose_settings(chosen)).actions == actions
+    assert facts_of(resolve_settings(chosen)).actions == actions
 
 
 def test_f_zeros_gymnasium_id_keeps_five_actions_and_a_frame_without_gauges():
@@ -64,7 +64,7 @@ def test_a_gauge_is_its_own_mirror_image_and_stays_in_its_row(width):
 
 
 def test_mirroring_follows_the_buttons():
-    facts = facts_of(choose_settings({"game": "fzero", "mirror": True}))
+    facts = facts_of(resolve_settings({"game": "fzero", "mirror": True}))
     assert facts.mirrored_actions == [0, 2, 1, 4, 3, 6, 5, 7, 8, 9]
 
 

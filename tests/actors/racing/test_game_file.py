@@ -39,7 +39,7 @@ def test_other_spellings_mean_the_same(tmp_path, old, new):
         ("name = ", 'x = "C:\\Users\\me"\nname = ', "backslashes in single quotes"),
         ('left = ["B", "Left"]', 'left = ["B", "Lft"]', "actions.left.1: .* Did you mean 'Left'"),
         ("lap = { address", "laps = { address", "lacks lap. Is 'laps' misspelt"),
-        ("[tracks.meadow]", '[tracks."=1+1"]', "A name is up to 60 received_messages"),
+        ("[tracks.meadow]", '[tracks."=1+1"]', "A name is up to 60 letters"),
         ("format = 2", "format =\xa02", "no-break space"),
         ('until = "track"', 'until = "trak"', "Did you mean 'track'"),
         ("step_limit", "steps_limit", "rules: .* Did you mean 'step_limit'"),

@@ -12,7 +12,7 @@ from actors.games.racing.game_file import View
 from actors.games.racing.starts import Rotation
 from actors.games.registry import open_environment
 from hotlap.run.prepare import architecture_for
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.config.settings import Settings
 
 
@@ -126,7 +126,7 @@ def test_a_distributions_default_range_holds_every_return_of_a_fast_race(game, t
     rewards, *_ = play(environment, environment.scripted_actions().__next__)
     for discount in (0.9, 0.95, 0.99):
         chosen = {"game": game, "recipe": "rainbow", "discount": discount}
-        limit = architecture_for(choose_settings(chosen)).value_limit
+        limit = architecture_for(resolve_settings(chosen)).value_limit
         returns = list(
             accumulate(reversed(rewards), lambda later, now, d=discount: now + d * later)
         )

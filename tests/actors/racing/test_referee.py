@@ -5,7 +5,7 @@ from actors.games.racing.from_settings import game_for
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.progress import Progress
 from actors.games.racing.referee import Referee
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 
 RULES = load_game("racer").rules.model_copy(update={"top_speed": 2560, "step_limit": 100})
 # A square lap whose start line is halfway along a side that runs to +x. Top speed is 40 a step.
@@ -63,14 +63,14 @@ def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
     ],
 )
 def test_under_the_qualifying_recipe_only_a_wreck_is_terminal(change, training, expected):
-    rules = game_for(choose_settings({"recipe": "qualifying"})).rules
+    rules = game_for(resolve_settings({"recipe": "qualifying"})).rules
     assert referee("lap-time", training, rules).judge(CALM | change) == expected
 
 
 @pytest.mark.parametrize(("y", "reward"), [(0, 0.1), (20, 0.08), (-80, 0.02), (900, -0.06)])
 def test_the_touring_recipe_charges_for_leaving_the_centre_line(y, reward):
     rules = RULES.model_copy(
-        update=choose_settings({"recipe": "touring"}).model_dump(include={"off_centre_penalty"})
+        update=resolve_settings({"recipe": "touring"}).model_dump(include={"off_centre_penalty"})
     )
     judge = Referee(rules, Progress(LINE, rules, CALM | {"y": y}), "lap-time", CALM, True).judge
     assert judge(CALM | {"x": 40, "y": y})[0] == pytest.approx(reward)

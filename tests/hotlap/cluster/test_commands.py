@@ -48,7 +48,7 @@ def test_a_cluster_from_up_to_down(new_host, tmp_path):
     other_rom = tmp_path / "other.sfc"
     other_rom.write_bytes(ROM.read_bytes()[::-1])
     assert "the same ROM" in worker.cluster("join", code, "--rom", other_rom, status=2)
-    assert "This machine is" in worker.make("cluster-join", CODE=code, ACTORS=1)
+    assert "Joined as" in worker.make("cluster-join", CODE=code, ACTORS=1)
     worker.cluster("scale", 2)
     wait_for(lambda: sum(bool(each["steps_played"]) for each in head.actors().values()) == 3)
     playing = [each for each in worker.processes() if each.name().startswith("ray::Actor")]

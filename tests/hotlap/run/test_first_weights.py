@@ -8,11 +8,11 @@ from actors.games.registry import facts_of
 from actors.policy import Policy
 from benchmarks.inputs import RACER
 from hotlap.run.first_weights import with_actions
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.model.network import weight_shapes, weights_fit
 from tests.support import PRO_ROM
 
-BASIC, FULL = (facts_of(choose_settings({"game": game})).buttons for game in ("racer", "fzero"))
+BASIC, FULL = (facts_of(resolve_settings({"game": game})).buttons for game in ("racer", "fzero"))
 
 
 def policy_for(architecture, buttons, arrays):

@@ -7,7 +7,7 @@ import pytest
 
 import hotlap
 from benchmarks.host import code_in
-from hotlap.run.resolve_settings import choose_settings
+from hotlap.run.resolve_settings import resolve_settings
 from hotlap.store.checkpoints import Checkpoints
 from tests.hotlap.commands import (
     Command,
@@ -73,7 +73,7 @@ def test_a_sweep_stops_the_weak_early_and_writes_the_winner_as_a_config(tmp_path
     assert (best["learning_rate"], best["steps"]) == ("0.001", "6000")
     assert int(worst["steps"]) < 6000
     assert "serial" not in tomllib.loads((tmp_path / "best.toml").read_text())
-    settings = choose_settings({}, tmp_path / "best.toml")
+    settings = resolve_settings({}, tmp_path / "best.toml")
     assert (settings.game, settings.learning_rate, settings.steps) == ("CartPole-v1", 1e-3, 6000)
     assert 0.98 <= settings.discount == float(best["discount"]) <= 0.99
     assert not list(tmp_path.glob("*/*/checkpoints/replay-*"))

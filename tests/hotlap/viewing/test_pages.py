@@ -64,7 +64,7 @@ def test_watch_waits_for_the_first_checkpoint_and_then_takes_each_newer_one(page
     begin(tmp_path, settings)
     with served("watch", tmp_path) as address:
         page.goto(address)
-        expect(page.locator("#notice")).to_contain_text("no sound checkpoint yet")
+        expect(page.locator("#notice")).to_contain_text("no intact checkpoint yet")
         for steps in (100, 200):
             hotlap.resume(tmp_path, steps=steps)
             expect(fact(page, "Trained for")).to_have_text(f"{steps} steps")
