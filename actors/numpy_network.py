@@ -41,8 +41,15 @@ class NumpyBackend:
             for name, layer, shape in network.trunk
             if isinstance(layer, Convolution)
         }
+        self._encoder = None
+        if network.architecture.encoder:
+            from actors.torch_encoder import TorchEncoder
+
+            self._encoder = TorchEncoder(network.architecture)
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        if self._encoder:
+            self._encoder.load(arrays)
         for name, parts in self._network.weights.items():
             self.weights[name] = own = {part: arrays[f"{name}.{part}"] for part in parts}
             if name in self._windows:
@@ -64,6 +71,10 @@ class NumpyBackend:
         own, seen = self.weights[name], self._windows[name]
         seen.input[:] = x.reshape(seen.input.shape)
         return self.relu(seen.windows.reshape(-1, len(own["matrix"])) @ own["matrix"] + own["bias"])
+
+    def encode(self, x: Floats) -> Any:
+        assert self._encoder
+        return self._encoder(x)
 
     def flatten(self, x: Floats) -> Floats:
         return x.reshape(-1)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from actors.games.environment import Observation, split_observation
 from actors.numpy_network import NumpyBackend
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
@@ -23,6 +24,7 @@ class Policy:
         self.architecture, self._network = architecture, Network(architecture)
         self._backend = NumpyBackend(self._network)
         self._state = np.zeros(self._network.input_shape, np.float32)
+        self._vector = np.zeros(architecture.vector_size, np.float32)
         self._last_action = NO_ACTION
         self.action_mask: NDArray[Any] | None = None
         if arrays is not None:
@@ -32,16 +34,21 @@ class Policy:
         """Takes weights as the learner sends them."""
         self._backend.load(arrays)
 
-    def begin(self, frame: NDArray[Any], action_mask: NDArray[Any] | None = None) -> None:
+    def begin(self, frame: Observation, action_mask: NDArray[Any] | None = None) -> None:
         self.observe(None, frame, action_mask)
 
     def observe(
-        self, action: int | None, frame: NDArray[Any], action_mask: NDArray[Any] | None = None
+        self, action: int | None, frame: Observation, action_mask: NDArray[Any] | None = None
     ) -> None:
         """Takes the action that was really played, and the frame and mask that it led to.
 
         A frame from one of Hotlap's environments brings its own mask.
         """
+        frame, vector = split_observation(frame)
+        if self.architecture.vector_size:
+            if vector is None:
+                raise UserError("This policy reads a dict of a 'picture' and a 'vector'.")
+            self._vector = self._network.rescaled(self._backend, np.array(vector, np.float32))
         if action_mask is None and self.architecture.action_masks:
             action_mask = getattr(frame, "action_mask", None)
         self.action_mask, self._last_action = action_mask, NO_ACTION if action is None else action
@@ -71,7 +78,7 @@ class Policy:
 
     def _features(self, noise: Generator | None) -> Any:
         self._backend.random = noise
-        return self._network.features(self._backend, self._state, self._last_action)
+        return self._network.features(self._backend, self._state, self._last_action, self._vector)
 
     def q_values(self, noise: Generator | None = None) -> NDArray[np.float32]:
         """Noisy layers draw from `noise`. Without it they use their mean weights."""

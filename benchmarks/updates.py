@@ -16,7 +16,7 @@ from hotlap_core.transport.connections import wait_for_any
 from learner.cuda_graph import GraphedUpdate
 from learner.devices import choose_device, describe_device
 from learner.learner import Learner
-from learner.update import Batch, Update
+from learner.update import Update, batches_in
 
 _SPELLS, _SPELL_SECONDS, _MOST_SECONDS = 5, 0.7, 120
 _CHANGES = {"learning_rate": 1e-5, "priority_exponent": 0.5}
@@ -40,7 +40,9 @@ def _in_spells(device, *sides):
 
 def _repeating(update, size, device):
     fields = random_batches(0, 1, size)
-    batch = Batch(*(torch.from_numpy(fields[name][0]).to(device) for name in Batch._fields))
+    batch = batches_in({name: torch.from_numpy(each).to(device) for name, each in fields.items()})[
+        0
+    ]
     return lambda: update(batch) is not None
 
 

@@ -9,7 +9,16 @@ from pathlib import Path
 try:
     import gymnasium
 
-    from hotlap.api import evaluate, load_policy, make_environment, report, resume, train
+    from hotlap.api import (
+        evaluate,
+        export,
+        load_policy,
+        make_environment,
+        prune,
+        report,
+        resume,
+        train,
+    )
     from hotlap_core.errors import RunError, UserError
 except KeyboardInterrupt:
     # The command begins with this import, before any code of its own could catch a Ctrl-C.
@@ -21,8 +30,10 @@ __all__ = [
     "RunError",
     "UserError",
     "evaluate",
+    "export",
     "load_policy",
     "make_environment",
+    "prune",
     "report",
     "resume",
     "train",

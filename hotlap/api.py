@@ -123,7 +123,7 @@ def evaluate(
 
 @_as_a_guest()
 def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
-    """A run's greedy policy. It runs in NumPy, and loads neither torch nor Ray.
+    """A run's greedy policy. It loads no Ray, and torch only for a torch encoder.
 
     Args:
         run: The run folder.
@@ -142,6 +142,22 @@ def report(*runs: str | Path, output: str | Path | None = None) -> Path:
     from hotlap.reports import command
 
     return command.report(list(map(Path, runs)), _path(output))
+
+
+@_as_a_guest()
+def export(run: str | Path, *, onnx: str | Path, checkpoint: str | Path = "best") -> Path:
+    """Writes a run's policy as an ONNX model, and returns its path."""
+    from hotlap.evaluation.export import export_run
+
+    return export_run(expanded(run), expanded(onnx), str(checkpoint))
+
+
+@_as_a_guest()
+def prune(run: str | Path) -> int:
+    """Deletes a run's saved replay, and returns the number of bytes that this frees."""
+    from hotlap.store import run_folder
+
+    return run_folder.prune(expanded(run))
 
 
 def make_environment(game: str, render_mode: str | None = None, **settings: Any) -> Environment:

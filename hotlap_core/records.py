@@ -10,6 +10,7 @@ FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 NAME_PATTERN = r"^\w[\w .'-]*$"
 NAME_RULE = "A name is up to 60 letters, digits, spaces and hyphens"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=60)]
+MOST_REWARD_TERMS = 32
 ButtonSet = tuple[str, ...]
 """The buttons that an action holds, sorted."""
 
@@ -34,8 +35,11 @@ class Race(Episode):
     """Only for a race finished from the grid."""
     laps: float
     """Distance driven along the track."""
-    lowest_power: int
+    lowest_power: int | None
+    """None in a game without power."""
     wrong_way: bool
+    reward_terms: dict[Name, float] = Field(default_factory=dict, max_length=MOST_REWARD_TERMS)
+    """What each named part of the reward added to the score."""
 
 
 AnyEpisode = Race | Episode
@@ -90,4 +94,12 @@ class RaceMap(Record):
     """The lap by the other side of a fork."""
     top_speed: int
     trail: list[tuple[int, int, int, int]]
-    """x, y, speed and power, at the start and after each step."""
+    """x, y, speed and power, at the start and after each step. In a game without power, that
+    falls by one at each collision."""
+
+
+class Mirroring(Record):
+    actions: list[int]
+    """Each action's opposite."""
+    signs: list[int] | None = None
+    """What each value of a vector is multiplied by."""

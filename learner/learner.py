@@ -23,7 +23,7 @@ from hotlap_core.transport.messages import (
 from hotlap_core.transport.role import Plan, Role
 from learner.cuda_graph import GraphedUpdate, is_graphed
 from learner.transfers import Fetch, Transfers
-from learner.update import Batch, Update
+from learner.update import Batch, Update, batches_in
 
 _MESSAGE_BYTES = 12 * 2**20
 _MOST_BATCHES_PER_MESSAGE = 8
@@ -42,7 +42,7 @@ class Learner(Role):
             self.updates = plan.state.counters.updates
         elif plan.first_weights:
             self.update.adopt(plan.first_weights)
-        self._step: Callable[..., Tensor] = self.update
+        self._step: Callable[[Batch], Tensor] = self.update
         if plan.device != "cpu":
             torch.cuda.set_device(torch.device(plan.device).index or 0)
             if is_graphed(settings):
@@ -77,9 +77,9 @@ class Learner(Role):
 
     def _work(self) -> bool:
         self._broadcast.answer_requests()
-        for received in self._supervisor.receive():
-            if isinstance(received.message, Save):
-                self._save(received.message.number)
+        for order in self._supervisor.receive():
+            if isinstance(order.message, Save):
+                self._save(order.message.number)
         received = next(self._replay.receive(), None)
         if received:
             assert isinstance(received.message, Batches)
@@ -91,13 +91,14 @@ class Learner(Role):
 
     def _learn(self, batches: Batches) -> None:
         settings = self.plan.settings
-        fields = self._transfers.upload(getattr(batches, name) for name in Batch._fields)
-        masks = [] if batches.next_masks is None else self._transfers.upload([batches.next_masks])
+        arrays = {name: a for name in Batch._fields if (a := getattr(batches, name)) is not None}
         outputs = []
-        for batch, *next_masks in zip(zip(*fields, strict=True), *masks, strict=True):
+        for batch in batches_in(
+            dict(zip(arrays, self._transfers.upload(arrays.values()), strict=True))
+        ):
             if settings.noisy:
                 self.update.draw_noise(self.updates)
-            outputs.append(self._step(Batch(*batch), *next_masks))
+            outputs.append(self._step(batch))
             self.updates += 1
             if not settings.target_tau and self.updates % self._target_period == 0:
                 self.update.copy_to_target()

@@ -1,5 +1,7 @@
 """Runs the network of hotlap_core/model in torch, on batches."""
 
+import contextlib
+from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
@@ -7,7 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hotlap_core.config import user_code
 from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.encoder import encoder_for
 from hotlap_core.model.layers import Convolution
 from hotlap_core.model.network import Network
 
@@ -25,12 +29,15 @@ class QNetwork(nn.Module):
         self.architecture, self.description = architecture, Network(architecture)
         self.weights: dict[str, dict[str, Any]] = {}
         self._modules_by_layer = {name: self._add_layer(name) for name in self.description.weights}
+        self.encoder = encoder_for(architecture) if architecture.encoder else None
+        self.encoder_dtype = torch.float32
         for name, array in self.description.constants().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in self._modules_by_layer.values():
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         first = self.description.trunk[0].layer if self.description.trunk else None
         fits = isinstance(first, Convolution) and not first.padding
-        self._packed = 4 if fits and first.kernel % 4 == first.stride % 4 == 0 else 1  # type: ignore[union-attr]
+        self.packed = 4 if fits and first.kernel % 4 == first.stride % 4 == 0 else 1  # type: ignore[union-attr]
 
     def _add_layer(self, name: str) -> nn.Module:
         """As nested modules, so that torch gives its weights their stored names."""
@@ -62,7 +69,7 @@ class QNetwork(nn.Module):
         return self._modules_by_layer[name].noise
 
     def all_noise(self) -> list[Tensor]:
-        return [buffer for name, buffer in self.named_buffers() if name.endswith(".noise")]
+        return [noise for each in self._modules_by_layer.values() for noise in each.buffers()]
 
     def inputs(self, frames: Tensor) -> Tensor:
         """(batch, stack, *frame shape) as the input of the other methods.
@@ -71,26 +78,38 @@ class QNetwork(nn.Module):
         of a small update. So if the first stride allows, four pixels move as one word and become
         four channels.
         """
-        dtype = self.constant("one_hot").dtype
-        if not self.description.trunk:
-            vectors: Tensor = self.description.rescaled(self, frames.flatten(1))
-            return vectors.to(dtype)
-        rows, columns, _ = self.description.input_shape
+        if not self.architecture.sees_pictures:
+            return self.vector_inputs(frames.flatten(1))
+        if self.encoder is not None:
+            return frames.flatten(1, -3) / 255
+        (rows, columns, _), dtype = self.description.input_shape, self.constant("one_hot").dtype
         if rows > frames.shape[-2] or columns > frames.shape[-1]:
             frames = functional.pad(
                 frames, (0, columns - frames.shape[-1], 0, rows - frames.shape[-2])
             )
         words = frames.flatten(1, -3)[..., :columns].contiguous()
-        words = words.view(torch.int32) if self._packed > 1 else words
+        words = words.view(torch.int32) if self.packed > 1 else words
         words = words[:, :, :rows].permute(0, 2, 3, 1).contiguous()
-        return words.view(torch.uint8).to(dtype)
+        return (words.view(torch.uint8) if self.packed > 1 else words).to(dtype)
+
+    def vector_inputs(self, vectors: Tensor) -> Tensor:
+        rescaled: Tensor = self.description.rescaled(self, vectors)
+        return rescaled.to(self.constant("one_hot").dtype)
+
+    def encode(self, x: Tensor) -> Any:
+        assert self.encoder is not None
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(user_code.blaming(self.architecture.network))
+            if self.encoder_dtype != torch.float32:  # a CUDA graph cannot hold autocast's cache
+                stack.enter_context(torch.autocast(x.device.type, self.encoder_dtype, True, False))
+            return self.encoder(x.clone()).float()  # a copy, since it may work in place
 
     def convolve_and_relu(self, name: str, layer: Convolution, x: Tensor) -> Tensor:
         weight, bias, packed = self.weights[name]["weight"], self.weights[name]["bias"], 1
         if (
             name == self.description.trunk[0].name
         ):  # it reads bytes, grouped as `inputs` groups them
-            packed = self._packed
+            packed = self.packed
             weight = (weight / 255).unflatten(3, (-1, packed)).permute(0, 2, 3, 1, 4).flatten(3)
             weight = weight.permute(0, 3, 1, 2)
         strides = layer.stride, layer.stride // packed
@@ -103,19 +122,32 @@ class QNetwork(nn.Module):
     def softmax(self, x: Tensor) -> Tensor:
         return x.softmax(dim=-1)
 
-    def forward(self, inputs: Tensor, last_actions: Tensor) -> Any:
-        return self.description.outputs(self, self.description.features(self, inputs, last_actions))
+    def forward(self, *state: Tensor) -> Any:
+        """A state is `inputs`, the last actions, and `vector_inputs` if its pictures have them."""
+        return self.description.outputs(self, self.description.features(self, *state))
 
     @torch.inference_mode()
-    def infer(self, inputs: Tensor, last_actions: Tensor) -> Any:
-        return self.forward(inputs, last_actions)
+    def infer(self, *state: Tensor) -> Any:
+        return self.forward(*state)
 
     @torch.inference_mode()
-    def preferences(self, inputs: Tensor, last_actions: Tensor) -> Any:
-        return self.description.preferences(
-            self, self.description.features(self, inputs, last_actions)
-        )
+    def preferences(self, *state: Tensor) -> Any:
+        return self.description.preferences(self, self.description.features(self, *state))
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that is sent and stored: the parameters, and an encoder's buffers."""
+        buffers = () if self.encoder is None else self.encoder.named_buffers("encoder")
+        return dict([*self.named_parameters(), *buffers])
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """A copy of the weights, as they are sent and stored."""
-        return {name: weight.numpy(force=True).copy() for name, weight in self.named_parameters()}
+        return as_arrays(self.tensors())
+
+    @torch.no_grad()
+    def load_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        for name, tensor in self.tensors().items():
+            tensor.copy_(torch.tensor(arrays[name]))
+
+
+def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
+    """Copies, in float32."""
+    return {name: tensor.float().numpy(force=True).copy() for name, tensor in tensors.items()}

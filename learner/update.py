@@ -1,8 +1,9 @@
 """One DQN update, with any combination of the switches, and the state that it changes."""
 
 import copy
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from learner import losses
 from learner.adam import Adam
 from learner.devices import choose_dtype
 from learner.streams import side_by_side, side_streams
-from learner.torch_network import QNetwork
+from learner.torch_network import QNetwork, as_arrays
 
 
 class Batch(NamedTuple):
@@ -26,44 +27,87 @@ class Batch(NamedTuple):
     returns: Tensor
     discounts: Tensor
     importance: Tensor
+    next_masks: Tensor | None = None
+    vectors: Tensor | None = None
+
+
+def batches_in(fields: Mapping[str, Tensor]) -> list[Batch]:
+    """From tensors whose first axis is that of the batches."""
+    columns = {name: fields[name].unbind() for name in Batch._fields if name in fields}
+    return [
+        Batch(**dict(zip(columns, each, strict=True)))
+        for each in zip(*columns.values(), strict=True)
+    ]
+
+
+def _trained(network: QNetwork) -> dict[str, Tensor]:
+    return {name: each for name, each in network.named_parameters() if each.requires_grad}
+
+
+def _follow_buffers(follower: QNetwork, leader: QNetwork, share: float) -> None:
+    """Such as batch norm's statistics, which must stay in step with the weights."""
+    if follower.encoder is not None and leader.encoder is not None:
+        for ours, theirs in zip(follower.encoder.buffers(), leader.encoder.buffers(), strict=True):
+            blends = share < 1 and ours.is_floating_point()
+            ours.copy_(
+                ours.lerp(theirs, share).where(theirs.isfinite(), theirs) if blends else theirs
+            )
 
 
 class Update:
     """Adam steps float32 weights, and a copy of them in the working precision does the rest.
 
     Keeping that copy costs one cast an update, where autocast would cast in each of three passes.
+    A torch encoder has autocast all the same, since its code may expect float32 weights.
     """
 
     def __init__(self, settings: Settings, architecture: Architecture, device: str) -> None:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.online = QNetwork(architecture).to(device)
+        dtype = self.online.encoder_dtype = choose_dtype(settings.precision, device)
         self.policy = copy.deepcopy(self.online) if settings.averaging_updates else self.online
         """What actors drive with. DQN's greedy choices flicker from update to update, and those
         of an average of the weights do not."""
-        self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self.target = copy.deepcopy(self.online)
         self._settings = settings
-        self._side_streams = side_streams(device, 1 + settings.double)
+        # An encoder's passes share its buffers, so they must take turns.
+        self._side_streams = side_streams(
+            device, 0 if architecture.encoder else 1 + settings.double
+        )
         self._working, self._working_target = self.online, self.target
-        if (dtype := choose_dtype(settings.precision, device)) != torch.float32:
+        if dtype != torch.float32 and not architecture.encoder:
             self._working = copy.deepcopy(self.online).compute_in(dtype)
             # A soft target's steps are far too small for bf16 to add up.
             self._working_target = copy.deepcopy(self.target).compute_in(dtype)
         self._weights, self._working_weights, self._target_weights, self._working_target_weights = (
-            list[Tensor](network.parameters())
+            list(_trained(network).values())
             for network in (self.online, self._working, self.target, self._working_target)
         )
         self._noise = [*self._working.all_noise(), *self._working_target.all_noise()]
         self._noise_source = torch.Generator(device)
         self.adam = Adam(self._weights, settings)
 
-    def __call__(self, batch: Batch, next_masks: Tensor | None = None) -> Tensor:
+    def _training_pass(self, state: tuple[Tensor, ...]) -> Any:
+        """The one pass in which dropout drops, and batch norm uses and learns from the batch."""
+        if (encoder := self._working.encoder) is None:
+            return self._working(*state)
+        encoder.train()
+        outputs = self._working(*state)
+        encoder.eval()
+        return outputs
+
+    def __call__(self, batch: Batch) -> Tensor:
         """Returns (3, batch): each sample's loss, Q value and TD error."""
         network = self._working
-        state, next_state = zip(
-            network.inputs(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions, strict=True
-        )
-        passes = [lambda: network(*state), lambda: self._working_target.infer(*next_state)]
+        parts: list[Any] = [network.inputs(batch.frames.flatten(0, 1)).chunk(2), batch.last_actions]
+        if batch.vectors is not None:
+            parts.append(network.vector_inputs(batch.vectors))
+        state, next_state = zip(*parts, strict=True)
+        passes = [
+            lambda: self._training_pass(state),
+            lambda: self._working_target.infer(*next_state),
+        ]
         if self._settings.double:
             passes.append(lambda: network.preferences(*next_state))
         outputs, next_outputs, *selector = side_by_side(self._side_streams, *passes)
@@ -72,17 +116,19 @@ class Update:
         )
         sample_losses, values, targets = self._compare(
             losses.of_actions(outputs, batch.actions),
-            losses.of_actions(next_outputs, losses.best_actions(preferences, next_masks)),
+            losses.of_actions(next_outputs, losses.best_actions(preferences, batch.next_masks)),
             batch,
         )
         loss = losses.weighted_mean(sample_losses, batch.importance)
-        gradients = torch.autograd.grad(loss, self._working_weights)
+        # An encoder may have parameters that it does not use.
+        gradients = torch.autograd.grad(loss, self._working_weights, materialize_grads=True)
         with torch.no_grad():
             self.adam.step(gradients)
             self._refresh(self._working_weights, self._weights)
-            if self._settings.target_tau:
-                torch._foreach_lerp_(self._target_weights, self._weights, self._settings.target_tau)
+            if tau := self._settings.target_tau:
+                torch._foreach_lerp_(self._target_weights, self._weights, tau)
                 self._refresh(self._working_target_weights, self._target_weights)
+                _follow_buffers(self.target, self.online, tau)
             return torch.stack([sample_losses, values, targets - values])
 
     def _compare(self, taken: Tensor, next_best: Tensor, batch: Batch) -> tuple[Tensor, ...]:
@@ -110,28 +156,32 @@ class Update:
     def copy_to_target(self) -> None:
         torch._foreach_copy_(self._target_weights, self._weights)
         self._refresh(self._working_target_weights, self._target_weights)
+        _follow_buffers(self.target, self.online, 1)
 
     @torch.no_grad()
     def average_into_policy(self, share: float) -> None:
-        torch._foreach_lerp_(list(self.policy.parameters()), self._weights, share)
+        torch._foreach_lerp_(list(_trained(self.policy).values()), self._weights, share)
+        _follow_buffers(self.policy, self.online, share)
 
     def _state(self) -> dict[str, dict[str, Tensor]]:
-        names = [name for name, _ in self.online.named_parameters()]
         networks = {POLICY_GROUP: self.policy, "online": self.online, "target": self.target}
-        groups: dict[str, list[Tensor]] = {k: list(n.parameters()) for k, n in networks.items()}
-        return {
-            group: dict(zip(names, tensors, strict=True))
-            for group, tensors in (groups | self.adam.state).items()
+        names = list(_trained(self.online))
+        adam = {
+            group: dict(zip(names, each, strict=True)) for group, each in self.adam.state.items()
         }
+        return {group: network.tensors() for group, network in networks.items()} | adam
 
     def is_finite(self) -> bool:
-        return all(t.isfinite().all() for group in self._state().values() for t in group.values())
+        """An encoder's buffers may rightly hold infinities, as an attention mask does."""
+        trained = _trained(self.online)
+        return not any(
+            (~each.isfinite() if name in trained else each.isnan()).any()
+            for group in self._state().values()
+            for name, each in group.items()
+        )
 
     def save(self, folder: Path, stem: str) -> str:
-        groups = {
-            group: {name: t.detach().float().cpu().contiguous().numpy() for name, t in each.items()}
-            for group, each in self._state().items()
-        }
+        groups = {group: as_arrays(tensors) for group, tensors in self._state().items()}
         return write_weights(folder, stem, self.online.architecture, groups)
 
     def load(self, path: Path) -> None:

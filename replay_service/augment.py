@@ -1,9 +1,8 @@
 """Varies the pictures in a batch, so that an agent learns more than its training tracks."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from hotlap_core.records import Mirroring
 from hotlap_core.transport.messages import NO_ACTION
 from replay_service.replay import Arrays
 
@@ -24,11 +23,14 @@ def recolour(batches: Arrays, share: float, random: np.random.Generator) -> None
         states[:] = np.frombuffer(toned, np.uint8).reshape(states.shape)
 
 
-def mirror(batches: Arrays, mirrored_actions: Sequence[int], random: np.random.Generator) -> None:
-    """Swaps left and right in half the samples, in their pictures and in their actions."""
-    opposite = np.array([*mirrored_actions, NO_ACTION])
+def mirror(batches: Arrays, mirroring: Mirroring, random: np.random.Generator) -> None:
+    """Swaps left and right in half the samples, in their states and in their actions."""
+    opposite = np.array([*mirroring.actions, NO_ACTION])
     batch, sample = np.nonzero(random.random(batches["actions"].shape) < 0.5)
     frames, last_actions, actions = (batches[k] for k in ("frames", "last_actions", "actions"))
-    frames[batch, :, sample] = frames[batch, :, sample, ..., ::-1]
+    if frames.dtype == np.uint8:
+        frames[batch, :, sample] = frames[batch, :, sample, ..., ::-1]
+    if mirroring.signs:
+        batches.get("vectors", frames)[batch, :, sample] *= np.array(mirroring.signs, np.float32)
     last_actions[batch, :, sample] = opposite[last_actions[batch, :, sample]]
     actions[batch, sample] = opposite[actions[batch, sample]]

@@ -1,6 +1,9 @@
 """Checks actors' chunks and joins each to the one before it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import Counters
@@ -17,16 +20,23 @@ from replay_service.replay import NO_ROW, Replay
 _REMEMBERED_ACTORS = 4096
 
 
+def _has_width(column: NDArray[Any] | None, dtype: type, rows: int, width: int) -> bool:
+    """A column of no width must be absent."""
+    if column is None or not width:
+        return column is None and not width
+    fits = (column.dtype, column.shape) == (np.dtype(dtype), (rows, width))
+    return fits and bool(np.isfinite(column).all())
+
+
 def well_formed(chunk: Chunk, architecture: Architecture) -> bool:
     marks, rows = chunk.marks, chunk.marks.size
     layouts = [(a.dtype, a.shape) for a in (chunk.frames, chunk.actions, chunk.rewards, marks)]
     expected = [(np.dtype(dtype), (rows,)) for dtype in (np.int16, np.float32, np.uint8)]
-    masks = None if chunk.masks is None else (chunk.masks.dtype, chunk.masks.shape)
-    expected_masks = np.dtype(np.uint8), (rows, architecture.mask_bytes)
     return bool(
         0 < rows <= 2 * CHUNK_STEPS
         and layouts == [(architecture.frame_dtype, (rows, *architecture.frame_shape)), *expected]
-        and masks == (expected_masks if architecture.action_masks else None)
+        and _has_width(chunk.masks, np.uint8, rows, architecture.mask_bytes)
+        and _has_width(chunk.vectors, np.float32, rows, architecture.vector_size)
         and marks.max() <= TRUNCATED
         and len(chunk.episodes) <= rows
         and (marks[1:][marks[:-1] >= TERMINATED] == FIRST).all()

@@ -28,7 +28,8 @@ _BOOKKEEPING_BYTES = 40
 
 def row_bytes(architecture: Architecture) -> int:
     """An upper bound on the memory that one slot takes."""
-    return architecture.frame_bytes + architecture.mask_bytes + _BOOKKEEPING_BYTES
+    extras = architecture.mask_bytes + 4 * architecture.vector_size
+    return architecture.frame_bytes + extras + _BOOKKEEPING_BYTES
 
 
 class Replay:
@@ -58,6 +59,8 @@ class Replay:
         self._action_count = architecture.actions
         if architecture.action_masks:
             self._columns["masks"] = np.zeros((capacity, architecture.mask_bytes), np.uint8)
+        if architecture.vector_size:
+            self._columns["vectors"] = np.zeros((capacity, architecture.vector_size), np.float32)
 
     @property
     def size_bytes(self) -> int:
@@ -158,6 +161,8 @@ class Replay:
         }
         if (masks := self._columns.get("masks")) is not None:
             batch["next_masks"] = np.unpackbits(masks[window[-1]], -1, self._action_count)
+        if (vectors := self._columns.get("vectors")) is not None:
+            batch["vectors"] = vectors[ends]
         return batch
 
     def prioritize(self, rows: Rows, errors: NDArray[np.float32]) -> None:

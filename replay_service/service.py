@@ -122,9 +122,9 @@ class ReplayService(Role):
 
     def _draw(self, count: int) -> Arrays:
         batches = self.replay.draw(count, self._random)
-        if self.plan.mirrored_actions:
-            augment.mirror(batches, self.plan.mirrored_actions, self._random)
-        if share := self.plan.settings.recolour_share:
+        if self.plan.mirroring:
+            augment.mirror(batches, self.plan.mirroring, self._random)
+        if (share := self.plan.settings.recolour_share) and self.plan.architecture.sees_pictures:
             augment.recolour(batches, share, self._random)
         return batches
 

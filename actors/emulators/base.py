@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from hotlap_core.config.parsing import WHOLE_NUMBER, any_case
+from hotlap_core.config.parsing import ONE_OR_MANY, WHOLE_NUMBER, any_case
 from hotlap_core.errors import RunError
 from hotlap_core.records import Record
 
@@ -17,6 +17,8 @@ SCREEN_ROWS, SCREEN_COLUMNS = 224, 256
 
 Button = Literal["B", "Y", "Select", "Start", "Up", "Down", "Left", "Right", "A", "X", "L", "R"]
 NumberType = Literal["u8", "s8", "u16", "s16"]
+_SIGN_BITS = {"s8": 0x80, "s16": 0x8000}
+_Whole = Annotated[int, Field(ge=-0xFFFF, le=0xFFFF), WHOLE_NUMBER]
 
 
 def _offset(address: int) -> int:
@@ -51,17 +53,28 @@ class Variable(Record):
     address: Address
     type: Annotated[NumberType, any_case("type", NumberType)] = "u8"
     mask: Annotated[int, Field(ge=1, le=0xFFFF), WHOLE_NUMBER] | None = None
+    offset: _Whole = 0
+    """Added to the number, before either test."""
+    equals: Annotated[list[_Whole], ONE_OR_MANY, Field(min_length=1)] | None = None
+    at_least: _Whole | None = None
+
+    @model_validator(mode="after")
+    def _check_one_test(self) -> Self:
+        if self.equals and self.at_least is not None:
+            raise ValueError("a variable takes only one of equals and at_least")
+        return self
 
     @property
     def size_bytes(self) -> int:
         return 1 if self.type.endswith("8") else 2
 
     def value(self, raw: int) -> int:
-        """The meaning of the unsigned number found at the address."""
-        if self.mask is not None:
-            return raw & self.mask
-        sign_bit = {"s8": 0x80, "s16": 0x8000}.get(self.type, 0)
-        return (raw ^ sign_bit) - sign_bit
+        """The meaning of the unsigned number found at the address. A test gives 1 or 0."""
+        sign_bit = _SIGN_BITS.get(self.type, 0)
+        number = (raw & self.mask if self.mask else (raw ^ sign_bit) - sign_bit) + self.offset
+        if self.equals:
+            return int(number in self.equals)
+        return number if self.at_least is None else int(number >= self.at_least)
 
 
 def on_one_pad(buttons: Collection[Button]) -> frozenset[Button]:

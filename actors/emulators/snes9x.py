@@ -51,7 +51,8 @@ class _Core:
                 raise UserError("snes9x cannot load this ROM. Is it a SNES game?") from None
         self._data = stable_retro.data.GameData()
         self.machine.configure_data(self._data)
-        self.read: Any = self._data.memory.extract
+        self.memory: Any = self._data.memory
+        self.read: Any = self.memory.extract
         self.power_on: bytes = self.machine.get_state()
         self._layers = Layers()
 
@@ -109,8 +110,11 @@ class Snes9x:
 
     def read_words(self, address: int, count: int) -> list[int]:
         with self._turn:
-            read = self._take_core().read
-            return [read(WORK_RAM_ON_BUS + address + 2 * i, "<u2") for i in range(count)]
+            ram = self._take_core().memory.blocks[WORK_RAM_ON_BUS]
+        words: list[int] = np.frombuffer(
+            ram[address : address + 2 * count].ljust(2 * count, b"\0"), "<u2"
+        ).tolist()
+        return words
 
     def save(self) -> object:
         with self._turn:

@@ -13,6 +13,8 @@ from hotlap_core.records import Episode, RaceMap
 
 Frame = NDArray[Any]
 """An observation in one of the forms that Architecture.frame_shape lists."""
+Observation = Any
+"""A Frame, or a dict of a "picture" and the "vector" that comes with it."""
 Mask = NDArray[np.bool_]
 """Whether each action is allowed."""
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
@@ -22,6 +24,12 @@ class MaskedFrame(np.ndarray[Any, Any]):
     """A frame that brings its mask, so that whoever hands it to a policy cannot forget the mask."""
 
     action_mask: Mask
+
+
+def split_observation(observation: Observation) -> tuple[Frame, Frame | None]:
+    if isinstance(observation, dict):
+        return observation["picture"], observation["vector"]
+    return observation, None
 
 
 def brief(value: object) -> str:
@@ -44,7 +52,7 @@ def checked_reward(paid: Any, game: str) -> float:
     return reward
 
 
-class Environment(gymnasium.Env[Frame, int], ABC):
+class Environment(gymnasium.Env[Observation, int], ABC):
     step_limit: int
     may_never_end = False
     """Whether the limit is only the one that Hotlap gives to a game that has none."""
@@ -64,7 +72,9 @@ class Environment(gymnasium.Env[Frame, int], ABC):
         return int(random.choice(np.flatnonzero(self.action_mask)))
 
     @abstractmethod
-    def begin_evaluation(self, track: str | None, seeds: Sequence[int]) -> tuple[Frame, list[int]]:
+    def begin_evaluation(
+        self, track: str | None, seeds: Sequence[int]
+    ) -> tuple[Observation, list[int]]:
         """The first frame, and any actions to take before the policy's. `seeds` fix both."""
 
     @abstractmethod

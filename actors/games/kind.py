@@ -9,7 +9,7 @@ from hotlap_core.config.recipes import Category, Overrides
 from hotlap_core.config.settings import Ranges, Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
-from hotlap_core.records import ButtonSet, Episode
+from hotlap_core.records import ButtonSet, Episode, Mirroring
 
 GAME_FILE = "game.toml"
 
@@ -23,15 +23,20 @@ class GameFacts(NamedTuple):
     training_tracks: list[str]
     solved_score: float | None = None
     """As a mean over 100 episodes."""
-    mirrored_actions: list[int] | None = None
+    mirroring: Mirroring | None = None
     """Only if the settings ask for mirroring."""
     buttons: list[ButtonSet] | None = None
     """What each action of a race holds."""
     gpu_defaults: Overrides = {}  # noqa: RUF012 (never changed)
     observation_ranges: Ranges | None = None
+    vector_size: int = 0
 
     def check_fits(self, architecture: Architecture) -> None:
-        if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
+        theirs_read = architecture.frame_shape, architecture.vector_size
+        if (
+            theirs_read != (self.frame_shape, self.vector_size)
+            or architecture.actions != self.actions
+        ):
             raise UserError(
                 f"These weights expect observations of shape {architecture.frame_shape} and "
                 f"{architecture.actions} actions. {self.name} has {self.frame_shape} and "

@@ -18,7 +18,7 @@ JsonSwitch = Annotated[Switch, Parameter(name="--json")]
 def _flags(*names: str) -> Any:
     """With no names, every setting under its heading. The others' defaults are the run's own."""
     fields: dict[str, Any] = {}
-    for name in names or Settings.model_fields:
+    for name in names or [each for each in Settings.model_fields if each != "code_hashes"]:
         field = copy.copy(Settings.model_fields[name])
         group = MAIN if names or name in _MAIN_SETTINGS else _GROUPS[section_of(name)]
         shown = {"show": name != "game", "show_default": False if names else None}
@@ -33,6 +33,7 @@ TrainFlags: TypeAlias = _flags()  # type: ignore[valid-type]
 ResumeFlags: TypeAlias = _flags(*RESUME_FLAGS)  # type: ignore[valid-type]
 EmulatorFlags: TypeAlias = _flags(*_EMULATOR)  # type: ignore[valid-type]
 StartFlags: TypeAlias = _flags(*_EMULATOR, "any_rom", "start")  # type: ignore[valid-type]
+CheckFlags: TypeAlias = _flags(*_EMULATOR, "any_rom", "start", "reward", "game_arg")  # type: ignore[valid-type]
 WorkerFlags: TypeAlias = _flags(*_EMULATOR, "actors")  # type: ignore[valid-type]
 
 

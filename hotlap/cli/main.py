@@ -11,6 +11,7 @@ from hotlap import api
 from hotlap.cli.cluster import app as cluster_app
 from hotlap.cli.flags import (
     MAIN,
+    CheckFlags,
     EmulatorFlags,
     JsonSwitch,
     ResumeFlags,
@@ -152,7 +153,7 @@ def check(
     *,
     sheet: Path | None = None,
     watch: Switch = False,
-    settings: StartFlags = None,
+    settings: CheckFlags = None,
 ) -> None:
     """Test that a game is ready to train on. For a race, a scripted driver races each track.
 
@@ -160,13 +161,53 @@ def check(
         game: racer (the default), racer-pro, fzero, banana, a game file, or a Gymnasium id.
         sheet: The .png file for a picture of what the agent sees in a race, with a .json file for
             bug reports beside it. Default: check-GAME.png.
-        watch: Instead of testing, print the game file's RAM variables through the menus and a race.
+        watch: Instead of testing, print the game file's RAM variables through the menus and a race,
+            and list the addresses that behave like position, speed and lap.
     """
     from actors.games.registry import kind_of
     from hotlap.run.resolve_settings import resolve_settings
 
     chosen = resolve_settings(given(settings, game=game))
     kind_of(chosen.game).check(chosen, sheet, watch)
+
+
+@app.command
+def export(run: Path, /, *, onnx: Path, checkpoint: str = "best") -> None:
+    """Write a run's policy as an ONNX model, which runs without Hotlap.
+
+    Args:
+        run: Folder of the run whose policy to export.
+        onnx: The .onnx file to write.
+        checkpoint: Policy to export: best, latest, a snapshot like step-900000, or a weights file.
+    """
+    print(f"Model: {api.export(run, onnx=onnx, checkpoint=checkpoint)}")
+
+
+@app.command
+def runs(folder: Path = Path("runs"), /, *, as_json: JsonSwitch = False) -> None:
+    """List runs with their game, steps, best result and size on disk.
+
+    Args:
+        folder: Folder to search for runs, with the studies in it.
+        as_json: Print the list as JSON instead of a table.
+    """
+    from hotlap.reports.run_list import list_runs, print_runs
+
+    found = list_runs(folder)
+    if as_json:
+        print(json.dumps({"runs": [each._asdict() for each in found]}))
+    else:
+        print_runs(folder, found)
+
+
+@app.command
+def prune(run: Path, /) -> None:
+    """Delete a run's saved replay buffer to free disk space. Its policies and history stay.
+
+    Args:
+        run: Folder of the run to prune. It can still be resumed, and then refills its replay first.
+    """
+    print(f"Freed {api.prune(run) / 1e6:,.1f} MB in {run}.")
 
 
 def main() -> None:

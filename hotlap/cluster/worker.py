@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from actors.games.registry import kind_of
+from actors.policy import Policy
 from hotlap.cluster import shared_game
 from hotlap.cluster.addresses import free_port, read_code
 from hotlap.cluster.join_client import check_ports, greet
@@ -38,6 +39,7 @@ from hotlap.run import machine
 from hotlap.terminal.output import say
 from hotlap.terminal.stop_requests import stop_requests
 from hotlap_core.config.settings import MOST_ACTORS
+from hotlap_core.config.user_code import refuse_other_code
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.processes.crash_loop import PROGRESS_STEPS, CrashLoop
 from hotlap_core.storage.scratch import scratch_folder
@@ -60,8 +62,10 @@ def _host_name() -> str:
 
 def _plan(accepted: JoinAccepted, request: WorkerRequest, scratch: Path) -> Plan:
     """Raises UserError if this machine cannot play the head's game."""
+    refuse_other_code(accepted.settings.code_hashes, "Copy that file from the head.")
     settings = shared_game.unpack(accepted.settings, accepted.game_files, scratch, request.flags)
     kind_of(settings.game).check_before_training(settings)
+    Policy(accepted.architecture)  # it builds any encoder
     endpoints = Endpoints.under(f"ipc://{scratch}")
     endpoints.chunks = Endpoint(tcp=accepted.tcp_addresses["chunks"])
     endpoints.reports = Endpoint(tcp=accepted.tcp_addresses["reports"])

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from actors.games.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap.launch.launcher import ExitReason, exit_reason_for
 from hotlap_core.processes.child import Child
+from hotlap_core.processes.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap_core.storage.atomic_write import write_atomically
 from hotlap_core.transport.role import Plan
 

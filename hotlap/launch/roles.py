@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from hotlap.launch.launcher import ExitReason, exit_reason_for
 from hotlap.launch.python_child import read_plan
+from hotlap_core.config.user_code import refuse_other_code
 from hotlap_core.transport.role import HEARTBEAT_SECONDS, Plan, Role
 
 CHUNK_LOG_VARIABLE = "HOTLAP_CHUNK_LOG"
@@ -31,6 +32,9 @@ def set_up_torch(plan: Plan) -> None:
     import torch
 
     torch.set_num_threads(plan.learner_threads)
+    # For an encoder's dropout.
+    seed = plan.settings.seed + (plan.state.counters.updates if plan.state else 0)
+    (torch.default_generator if plan.device == "cpu" else torch).manual_seed(seed)
     # Adam's moments for a dead unit decay into denormals, which are very slow on a CPU.
     torch.set_flush_denormal(True)
 
@@ -38,6 +42,8 @@ def set_up_torch(plan: Plan) -> None:
 def serve(plan: Plan, name: str) -> NoReturn:
     """Runs a role that has its process to itself."""
     os.nice(plan.niceness)
+    # Or an actor that is replaced would play by other rules than the rest.
+    refuse_other_code(plan.settings.code_hashes, "`hotlap resume` goes on with the edited code.")
     if name == "learner":
         set_up_torch(plan)
     if path := os.getenv(CHUNK_LOG_VARIABLE):

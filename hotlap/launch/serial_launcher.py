@@ -23,6 +23,7 @@ class SerialLauncher(Launcher):
         self._stack.enter_context(threadpool_limits(1, "blas"))
         self._stack.callback(torch.set_num_threads, torch.get_num_threads())
         self._stack.callback(torch.set_flush_denormal, False)
+        self._stack.enter_context(torch.random.fork_rng(devices=[]))
         set_up_torch(plan)
 
     def start(self, name: str, node: str) -> None:

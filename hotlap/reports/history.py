@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotlap.store.csv_files import Table, read_csv
-from hotlap.store.metrics import ROLES
+from hotlap.store.metrics import ROLES, TERM_PREFIX
 from hotlap.store.tables import EPISODES, EVALUATIONS, METRICS
 
 Column = NDArray[Any]
@@ -62,6 +62,9 @@ def read_history(run: Path) -> History:
     metrics = read_csv(run / METRICS, ["seconds", "env_steps", *columns]).own_rows()
     steps = metrics.numbers("env_steps")
     curves = {name: thinned(steps, metrics.numbers(name)) for name in columns}
+    for name in [each for each in metrics.headings if each.startswith(TERM_PREFIX)]:
+        if np.nan_to_num(paid := metrics.numbers(name, among_notes=True)).any():
+            curves[name] = thinned(steps, paid)
     busy = {role: curves[name].values for role, name in busy_columns.items()}
     shares = {role: each[len(each) // 2 :].mean() for role, each in busy.items() if len(each)}
     training, evaluation = (

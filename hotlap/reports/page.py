@@ -18,6 +18,7 @@ from hotlap.evaluation.showcase import Showcase, best_episodes, read_showcase, v
 from hotlap.reports import charts
 from hotlap.reports.charts import Series
 from hotlap.reports.history import History, read_history
+from hotlap.store.metrics import TERM_PREFIX
 from hotlap.store.run_folder import (
     REPORT_FILE,
     Summary,
@@ -121,13 +122,17 @@ def _video(run: Run) -> str | None:
 def render(folders: Sequence[Path]) -> str:
     runs = list(map(_read_run, folders, _names(folders), charts.COLOURS))
     steps = max(run.summary.env_steps if run.summary else 0 for run in runs)
+    terms = (name for run in runs for name in run.history.metrics if name.startswith(TERM_PREFIX))
+    titles = {
+        name: f"Reward for {name.removeprefix(TERM_PREFIX)}, last 20 episodes" for name in terms
+    }
     curves = {
         title: charts.chart(
-            [Series(run.history.metrics[name], run.colour) for run in runs],
+            [Series(curve, run.colour) for run in runs if (curve := run.history.metrics.get(name))],
             steps,
             share=name == "finish_rate",
         )
-        for name, title in _CURVES.items()
+        for name, title in (_CURVES | titles).items()
     }
     driven = [track for run in runs for track in run.history.tracks]
     in_games_order = (track for run in runs for track in run.reference_frames if track in driven)

@@ -1,7 +1,6 @@
 """Fits a run to this machine's cores and memory."""
 
 import os
-from collections import defaultdict
 
 import psutil
 
@@ -9,13 +8,19 @@ from hotlap.run import cgroups
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.network import FOR_PICTURES
 from replay_service.replay import row_bytes
 
 _MOST_LEARNER_THREADS = 4
 # Beside the replay: the command, the learner and Ray, and then each actor.
 _BASE_BYTES = 1400 * 10**6
 _LEARNER_BYTES = 500 * 10**6
-_ACTOR_BYTES = defaultdict(lambda: 150 * 10**6, bizhawk=450 * 10**6)
+_ACTOR_BYTES, _BIZHAWK_BYTES, _TORCH_BYTES = 150 * 10**6, 300 * 10**6, 250 * 10**6
+
+
+def _actor_bytes(settings: Settings) -> int:
+    torch_bytes = _TORCH_BYTES * (settings.network not in FOR_PICTURES)
+    return _ACTOR_BYTES + _BIZHAWK_BYTES * (settings.emulator == "bizhawk") + torch_bytes
 
 
 def usable_cores() -> int:
@@ -39,13 +44,13 @@ def available_bytes() -> int:
 
 def actors_alone(settings: Settings) -> int:
     """How many a machine with no learner can run: one a core, as far as half its memory goes."""
-    return max(1, min(usable_cores(), available_bytes() // 2 // _ACTOR_BYTES[settings.emulator]))
+    return max(1, min(usable_cores(), available_bytes() // 2 // _actor_bytes(settings)))
 
 
 def serial_bytes(settings: Settings, architecture: Architecture) -> int:
     """The memory of a whole run in one process."""
     replay_bytes = settings.replay_capacity * row_bytes(architecture)
-    return _LEARNER_BYTES + _ACTOR_BYTES[settings.emulator] + replay_bytes
+    return _LEARNER_BYTES + _actor_bytes(settings) + replay_bytes
 
 
 def fit_replay(
@@ -53,7 +58,7 @@ def fit_replay(
 ) -> int:
     """The replay's capacity. One that does not fit is refused, or shrunk if that is allowed."""
     available = available_bytes()
-    roles_bytes = _BASE_BYTES + actors * _ACTOR_BYTES[settings.emulator]
+    roles_bytes = _BASE_BYTES + actors * _actor_bytes(settings)
     fitting = (available - roles_bytes) // row_bytes(architecture)
     if settings.replay_capacity <= fitting:
         return settings.replay_capacity

@@ -18,8 +18,10 @@ from hotlap.store.tables import Tables
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.recipes import Overrides
 from hotlap_core.config.settings import RESUME_FLAGS, Settings
+from hotlap_core.config.user_code import code_hashes, is_private
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
+from hotlap_core.model.network import FOR_PICTURES
 from hotlap_core.storage.weight_files import Arrays
 
 
@@ -36,21 +38,29 @@ class PreparedRun(NamedTuple):
 
 def architecture_for(settings: Settings) -> Architecture:
     game = facts_of(settings)
-    value_limit = settings.value_limit or kind_of(settings.game).value_limit(settings)
-    return Architecture(
+    value_limit = None
+    if settings.distributional:
+        value_limit = settings.value_limit or kind_of(settings.game).value_limit(settings)
+    architecture = Architecture(
         network=settings.network,
         frame_shape=game.frame_shape,
+        vector_size=game.vector_size,
         actions=game.actions,
         buttons=game.buttons,
         last_action=settings.last_action,
         dueling=settings.dueling,
         noisy=settings.noisy,
         atoms=settings.atoms if settings.distributional else None,
-        value_limit=value_limit if settings.distributional else None,
+        value_limit=value_limit,
         observation_ranges=settings.observation_ranges,
         pads_pictures=settings.observations == "pictures",
         action_masks=bool(settings.action_masks),
     )
+    if settings.network not in FOR_PICTURES:
+        from hotlap_core.model.encoder import measure_encoder  # it loads torch
+
+        architecture.encoder = measure_encoder(settings.network, architecture.state_shape)
+    return architecture
 
 
 @contextlib.contextmanager
@@ -80,6 +90,7 @@ def resumed_run(run: Path, changes: Overrides) -> Iterator[PreparedRun]:
     if fixed := changes.keys() - set(RESUME_FLAGS):
         raise UserError(f"{', '.join(sorted(fixed))} cannot change on resume. Start a new run.")
     settings = run_folder.read_settings(run, changes)
+    changes = changes | {"code_hashes": code_hashes(*settings.own_code)}
     with run_folder.locked(run):
         checkpoints = Checkpoints(run)
         damage = checkpoints.return_to_intact()
@@ -120,7 +131,12 @@ def _check_fits(run: Path, settings: Settings, manifest: Manifest) -> None:
         )
 
 
-def refuse_private_game(settings: Settings) -> None:
+def refuse_private_code(settings: Settings) -> None:
+    for name in filter(is_private, (settings.reward, settings.network)):
+        raise UserError(
+            f"{name.partition(':')[2]} is defined in a notebook or a script, so actors cannot "
+            "import it. Move it to a file of its own and import it, or train with serial=True."
+        )
     if kind_of(game := settings.game).is_private(game):
         raise UserError(
             f"{game} is registered only in this process, so actors cannot make it. Name its "
@@ -131,7 +147,7 @@ def refuse_private_game(settings: Settings) -> None:
 def check_here(settings: Settings) -> tuple[str, list[str]]:
     """Refuses what could not run here. Returns the device, and what the user should know."""
     if not settings.serial:
-        refuse_private_game(settings)
+        refuse_private_code(settings)
         if settings.ray:
             refuse_untested_ray()
     notes = kind_of(settings.game).check_before_training(settings)

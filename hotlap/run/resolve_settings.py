@@ -15,10 +15,13 @@ from hotlap.store.policies import read_first_weights
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.recipes import RECIPES, Overrides, checked_settings, overlay, resolve
 from hotlap_core.config.settings import Settings
+from hotlap_core.config.user_code import code_hashes
 from hotlap_core.config.user_files import read_toml
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
 
+_SHAPING = ("observations", "game_arg", "inputs")
+"""Settings on which a game's defaults depend."""
 _EPSILON_WITH_WEIGHTS = 0.1
 
 
@@ -46,7 +49,15 @@ def user_overrides(flags: Overrides, config: Path | None) -> Overrides:
 
 
 def _network_of(theirs: Architecture) -> Overrides:
-    of_the_game = {"frame_shape", "actions", "buttons", "pads_pictures", *MEASURED}
+    of_the_game = {
+        "frame_shape",
+        "actions",
+        "buttons",
+        "pads_pictures",
+        "vector_size",
+        "encoder",
+        *MEASURED,
+    }
     network = theirs.model_dump(exclude=of_the_game, exclude_none=True)
     return network | {"distributional": bool(theirs.atoms)}
 
@@ -60,12 +71,16 @@ def resolve_settings(
     refuse_foreign_settings(source, chosen)
     theirs = read_first_weights(chosen["weights"])[0] if chosen.get("weights") else None
     chosen = kind_of(source).complete(source, chosen, theirs)
-    facts = facts_of(Settings(game=source, observations=chosen.get("observations")))
-    if facts.category == "vectors" and chosen.get("recolour_share"):
+    facts = facts_of(
+        Settings(game=source, **{name: chosen[name] for name in _SHAPING if name in chosen})
+    )
+    if len(facts.frame_shape) == 1 and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
     defaults = overlay(facts.defaults, facts.gpu_defaults if gpu else {}, settings_in_name(name))
     chosen |= {"game": source}
     settings = resolve(defaults, chosen, facts.category, endless)
+    hashes = code_hashes(*settings.own_code, theirs.network if theirs else "")
+    settings = settings.model_copy(update={"code_hashes": hashes})
     if not theirs:
         if settings.distributional and not settings.value_limit:
             limit = kind_of(source).measured_value_limit(settings)
@@ -74,7 +89,12 @@ def resolve_settings(
     # Few enough random actions for the weights to drive.
     epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
     defaults |= _network_of(theirs)
-    return resolve(defaults, {"epsilon_start": epsilon} | chosen, facts.category, endless)
+    return resolve(
+        defaults,
+        {"epsilon_start": epsilon} | chosen | {"code_hashes": hashes},
+        facts.category,
+        endless,
+    )
 
 
 def capacity_was_chosen(settings: Settings, flags: Overrides, config: Path | None) -> bool:

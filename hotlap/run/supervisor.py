@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from actors.games.registry import kind_of
 from hotlap.launch.launcher import HEAD, Launcher
@@ -11,12 +12,13 @@ from hotlap.run.prepare import PreparedRun
 from hotlap.run.progress import ProgressDisplay
 from hotlap.store import tables
 from hotlap.store.checkpoints import BestPolicy, Manifest
-from hotlap.store.metrics import Meter, Metrics
+from hotlap.store.metrics import TERM_PREFIX, Meter, Metrics
 from hotlap.store.run_folder import SUMMARY_FILE, Summary
+from hotlap.store.tensorboard_log import TensorBoardLog
 from hotlap.terminal.output import say
 from hotlap_core.errors import RunError
 from hotlap_core.model.network import weights_fit
-from hotlap_core.records import RoleState
+from hotlap_core.records import Episode, RoleState
 from hotlap_core.storage.atomic_write import write_atomically
 from hotlap_core.transport.connections import Connection, ReceivedMessage, wait_for_any
 from hotlap_core.transport.messages import (
@@ -67,6 +69,7 @@ class Supervisor:
         self.reports = Connection(
             plan.endpoints.reports, ActorStatus, Evaluation, listen=True, fits=self._fits
         )
+        self._tensorboard = TensorBoardLog(run) if plan.settings.tensorboard else None
         self._events: list[Event] = []
         self.summary: Summary | None = None
         self._return_to_checkpoint(plan.settings.checkpoint_seconds)
@@ -175,23 +178,38 @@ class Supervisor:
                 if self._finished:  # actors may have played on while the files were written
                     self._tables.cut_back(saved.state.counters, keep_aside=False)
 
+    def _cells(self, episode: Episode) -> dict[str, Any]:
+        """The terms of a built-in reward are only in metrics.csv, which keeps these rows short."""
+        cells = dict(vars(episode))
+        terms = cells.pop("reward_terms", {})
+        is_own = self.plan.settings.reward in self.plan.settings.own_code
+        return cells | {TERM_PREFIX + name: paid for name, paid in terms.items() if is_own}
+
     def _record_episodes(self, status: ReplayStatus) -> None:
         self._replay = status
         first = status.counters.episodes - len(status.new_episodes) + 1
         for number, (env_steps, episode) in enumerate(status.new_episodes, first):
-            self._tables.add(tables.EPISODES, episode=number, env_steps=env_steps, **vars(episode))
+            self._tables.add(
+                tables.EPISODES, episode=number, env_steps=env_steps, **self._cells(episode)
+            )
 
     def _record_metrics(self, last: bool = False) -> None:
         metrics = self._meter.read()
         self._events.append(metrics)
         self._tables.add(tables.METRICS, **metrics.model_dump())
+        if self._tensorboard:
+            self._tensorboard.add_metrics(metrics)
         self._progress.show(metrics, last)
 
     def record_evaluation(self, evaluation: Evaluation) -> None:
         self._events.append(evaluation)
         env_steps, updates = evaluation.env_steps, evaluation.weights.version
         for each in evaluation.episodes:
-            self._tables.add(tables.EVALUATIONS, env_steps=env_steps, updates=updates, **vars(each))
+            self._tables.add(
+                tables.EVALUATIONS, env_steps=env_steps, updates=updates, **self._cells(each)
+            )
+        if self._tensorboard:
+            self._tensorboard.add_evaluation(evaluation)
         self._checkpoints.consider(evaluation, self.plan.architecture)
 
     def add_to_last_checkpoint(self, evaluation: Evaluation) -> None:
@@ -243,5 +261,7 @@ class Supervisor:
 
     def close(self) -> None:
         self._progress.close()
+        if self._tensorboard:
+            self._tensorboard.close()
         self.reports.close()
         self._control.close()

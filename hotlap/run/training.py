@@ -19,6 +19,7 @@ from hotlap.run.prepare import PreparedRun, architecture_for
 from hotlap.run.supervisor import Event, Supervisor
 from hotlap.store.policies import weights_file
 from hotlap.store.run_folder import LOG_FILE, Summary
+from hotlap.store.tensorboard_log import viewing_command
 from hotlap.terminal.output import say
 from hotlap.terminal.stop_requests import stop_requests
 from hotlap_core.config.settings import Settings
@@ -64,7 +65,7 @@ def _plan(prepared: PreparedRun, scratch: Path, tcp_addresses: dict[str, TcpAddr
         architecture=architecture,
         endpoints=endpoints,
         checkpoint_folder=prepared.checkpoints.folder,
-        mirrored_actions=facts_of(prepared.settings).mirrored_actions,
+        mirroring=facts_of(prepared.settings).mirroring,
         actors=actors,
         device=prepared.device,
         learner_threads=threads,
@@ -82,6 +83,8 @@ def _announce(prepared: PreparedRun, count: int) -> None:
     say(f"Training {game} on {device} with {actors}, {how}, in {prepared.run}")
     for note in prepared.notes:
         say(note)
+    if settings.tensorboard:
+        say(f"See it in TensorBoard with: {viewing_command(prepared.run)}")
     if newest:
         say(f"Resuming at {newest.state.counters.env_steps:,} steps.")
         if newest.state.lacks_replay(settings.warmup_steps):

@@ -157,9 +157,9 @@ class Checkpoints:
 
     def drop_replay(self) -> None:
         """Keeps only the newest checkpoint, without its replay."""
-        if (newest := self.newest) and (state := newest.state).priorities_file:
-            self.kept = [newest]
-            replay = {state.priorities_file, *(each.file for each in state.segments)}
+        if newest := self.newest:
+            self.kept, state = [newest], newest.state
+            replay = {state.priorities_file or "", *(each.file for each in state.segments)}
             self.commit(newest.without(replay))
 
     def commit(self, manifest: Manifest) -> None:

@@ -8,10 +8,12 @@ from typing import Any
 from pydantic import ConfigDict
 
 from actors.greedy import races_in
-from hotlap_core.records import Episode, Record
+from hotlap_core.records import Episode, Race, Record
 from hotlap_core.transport.messages import ActorStatus, LearnerStatus, ReplayStatus, Status
 
 _RECENT_EPISODES = 20
+TERM_PREFIX = "reward_"
+"""Of the column for each named term of a reward."""
 ROLES = ("actors", "replay", "learner")
 LEARNER_READINGS = [name for name in LearnerStatus.model_fields if name not in Status.model_fields]
 _READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in ROLES))
@@ -20,7 +22,7 @@ _READINGS = (*LEARNER_READINGS, "epsilon", *(f"{role}_busy" for role in ROLES))
 class Metrics(Record):
     """Rates and means cover the time since the row before. With no new reading, a mean stands."""
 
-    model_config = ConfigDict(extra="allow")  # for a new reading of the learner's
+    model_config = ConfigDict(extra="allow")  # for reward terms, and new readings of the learner's
 
     seconds: float
     env_steps: int
@@ -45,6 +47,11 @@ class Metrics(Record):
 
 def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
+
+
+def _mean_terms(races: list[Race]) -> dict[str, Any]:
+    names = dict.fromkeys(name for race in races for name in race.reward_terms)
+    return {TERM_PREFIX + k: fmean(race.reward_terms.get(k, 0) for race in races) for k in names}
 
 
 class Meter:
@@ -92,6 +99,7 @@ class Meter:
             score=_mean([episode.score for episode in self._episodes]),
             finish_rate=_mean([race.finished for race in races_in(self._episodes)]),
             **means,
+            **_mean_terms(races_in(self._episodes)),
             replay_transitions=status.transitions,
             weights_lag_updates=status.weights_lag_updates,
             bottleneck=max(ROLES, key=lambda role: means[f"{role}_busy"] or 0.0),

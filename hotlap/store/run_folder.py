@@ -186,3 +186,21 @@ def read_settings(folder: Path, changes: Overrides | None = None) -> Settings:
     own = kind_of(settings.game).stored_settings(folder, settings, is_format_1)
     given = (changes or {}).keys() - {"game"}
     return settings.model_copy(update={k: v for k, v in own.items() if k not in given})
+
+
+def size_bytes(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):  # a run that is training prunes its files
+            total += path.lstat().st_size * path.is_file()
+    return total
+
+
+def prune(folder: Path) -> int:
+    """Drops the replay. Returns the bytes that were freed."""
+    _stored_settings(folder)
+    with locked(folder):
+        before, checkpoints = size_bytes(folder), Checkpoints(folder)
+        checkpoints.return_to_intact()  # or the only whole policy could be the one to go
+        checkpoints.drop_replay()
+        return max(0, before - size_bytes(folder))

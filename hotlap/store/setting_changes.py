@@ -12,7 +12,17 @@ from hotlap_core.records import Counters
 CHANGES_FILE = "changes.csv"
 _HEADINGS = ["env_steps", "setting", "old", "new"]
 # The count of updates that are due rests on the first three. The rest act only at the beginning.
-_FIXED = ("replay_ratio", "batch_size", "warmup_steps", "game", "start", "recipe", "weights")
+_FIXED = (
+    "replay_ratio",
+    "batch_size",
+    "warmup_steps",
+    "game",
+    "game_arg",
+    "inputs",
+    "start",
+    "recipe",
+    "weights",
+)
 
 
 def differences(old: Settings, new: Settings) -> dict[str, tuple[str, str]]:

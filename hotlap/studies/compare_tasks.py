@@ -11,7 +11,6 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from actors.games.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap.cluster import shared_game
 from hotlap.launch.launcher import HEAD, exit_reason_for
 from hotlap.launch.python_child import read_plan, reporting_failure
@@ -25,6 +24,7 @@ from hotlap.studies.study_setup import PLAN_FILE
 from hotlap.studies.trials import Trial, run_trial
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError
+from hotlap_core.processes.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap_core.storage.atomic_write import write_atomically
 
 Files = dict[str, bytes]

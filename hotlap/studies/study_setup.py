@@ -44,7 +44,7 @@ def trials_at_once(every: Sequence[Settings], wanted: int | None) -> int:
     if wanted is not None and not 1 <= wanted <= MOST_ACTORS:
         raise UserError(f"--jobs must be from 1 to {MOST_ACTORS}.")
     sizes = [machine.serial_bytes(each, prepare.architecture_for(each)) for each in every]
-    prepare.refuse_private_game(every[0])
+    prepare.refuse_private_code(every[0])
     for each in every:
         fitting_weights(each, prepare.architecture_for(each))
     largest = every[sizes.index(max(sizes))]

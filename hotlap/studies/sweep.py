@@ -25,6 +25,7 @@ from hotlap_core.records import AnyEpisode, Record
 from hotlap_core.storage.atomic_write import write_atomically
 
 _USUAL_SAMPLES = 10
+_NOT_KEPT = ("seed", "serial", "code_hashes")
 _SHOWN_CANDIDATES = 20
 
 
@@ -111,6 +112,9 @@ def sweep(
     first, game = corners[0], facts_of(corners[0])
     assert first.steps
     chosen = _as_json(chosen | {"game": first.game, "steps": first.steps})
+    # So that candidates from before an edit of the user's code are not taken for done.
+    hashes = {name: value for each in corners for name, value in (each.code_hashes or {}).items()}
+    chosen |= {"code_hashes": hashes} if hashes else {}
     early = [first.steps // 4 * share for share in (1, 2)] if early_stopping else []
     warm_at = max(each.warmup_steps for each in corners)
     folder = study_setup.choose_folder(options.run, f"sweep-{game.name}", (chosen, vary))
@@ -139,7 +143,7 @@ def sweep(
             raise RunError(f"No candidate ran to its end. See {folder / study_setup.LOG_FILE}.")
         _publish(candidates, racing, folder)
         winner = folder / "best.toml"
-        kept = {name: value for name, value in chosen.items() if name not in ("seed", "serial")}
+        kept = {name: value for name, value in chosen.items() if name not in _NOT_KEPT}
         write_atomically(winner, tomli_w.dumps(kept | candidates[0].values))
     say(f"\nThe winner is {winner}.")
     say("Its score is biased upwards by the selection. Confirm it on new seeds.")

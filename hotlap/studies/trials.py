@@ -14,6 +14,7 @@ from hotlap.store.policies import load_policy
 from hotlap.store.tables import Tables
 from hotlap_core.config.recipes import Overrides
 from hotlap_core.config.settings import LEAST_CAPACITY, Settings
+from hotlap_core.config.user_code import refuse_other_code
 from hotlap_core.config.user_files import validated
 from hotlap_core.errors import UserError
 from hotlap_core.records import AnyEpisode, Record
@@ -77,7 +78,8 @@ def refuse_other_settings(trial: Trial) -> None:
     if run_folder.holds_run(trial.folder):
         stored = run_folder.read_chosen_settings(trial.folder).model_dump(exclude=_OF_THE_MACHINE)
         for name, value in stored.items():
-            if value != (wanted := getattr(trial.settings, name)):
+            is_known = value or name != "code_hashes"  # older trials have none
+            if is_known and value != (wanted := getattr(trial.settings, name)):
                 raise UserError(
                     f"{trial.folder} was run with {name} = {value}, not {wanted}. "
                     "Choose another --run."
@@ -99,6 +101,7 @@ def run_trial(trial: Trial, keep_replay: bool = False) -> Outcome:
 
     if not (outcome := trial.outcome()):
         settings, folder = trial.settings, trial.folder
+        refuse_other_code(settings.code_hashes, "Undo the edit, or begin another study.")
         folder.mkdir(parents=True, exist_ok=True)
         if not run_folder.holds_run(folder):
             run_folder.begin(folder, settings)

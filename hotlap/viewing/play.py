@@ -12,7 +12,7 @@ from actors.emulators.base import Button, Emulator
 from actors.games.racing import start_files
 from actors.games.racing.centre_line import CentreLine
 from actors.games.racing.from_settings import emulator_opener, game_for
-from actors.games.racing.game_file import Game
+from actors.games.racing.game_file import Game, Track
 from actors.games.racing.menus import run_script
 from actors.games.racing.start_files import Recorder, StartFile
 from actors.games.racing.starts import Starts
@@ -58,7 +58,7 @@ class PlaySession:
         self._notice, self._paused, self._over, self._race_frames = "", False, False, 0
         self._tapped: set[Button] = set()
         try:
-            start = None if track == POWER_ON else self._starts.find(track, 0)[1]
+            start = None if track == POWER_ON else self._starts.grid(track)
         except UserError as error:
             start, track = None, POWER_ON
             self._notice = f"{error} Or drive to the grid from here, and save a start."
@@ -108,13 +108,20 @@ class PlaySession:
         rom = ["--rom", str(self._settings.rom)] if self._settings.rom else []
         flags = [*rom, *["--any-rom"] * self._settings.any_rom, "--start", str(path)]
         command = shlex.join(["hotlap", "train", self._settings.game, *flags])
+        track = self._game.tracks.get(self._track) or Track()
+        if self._game.rules.checkpoints_x is None and not (track.line or track.recorded_lap):
+            return (
+                f'Saved. In a track of the game file, state = "{path}" starts its races here, and '
+                f'after a whole lap recorded_lap = "{path}" gives it a centre line.'
+            )
         return f"Saved. {self._caution()}Train from it with: {command}"
 
     def _caution(self) -> str:
         rules, values = self._game.rules, self._values
-        if not CentreLine.read(self._emulator, rules, values).length or self._over:
+        has_tables = rules.checkpoints_x is not None
+        if self._over or (has_tables and not CentreLine.read(self._emulator, rules, values).length):
             return "No race seems to be under way, and training needs one. "
-        if values["power"] < rules.training_power_share * rules.full_power:
+        if rules.power_share(values) < rules.training_power_share:
             return f"Training needs at least {rules.training_power_share:.0%} power. "
         return "" if values["speed"] else "If the countdown is still on, save again after it. "
 
@@ -123,12 +130,12 @@ class PlaySession:
         self._pictures, self._tapped = [Image.fromarray(picture)], set()
         if self._track != POWER_ON and not self._over:
             self._race_frames += 1
-            self._over = bool(self._values["finished"] or self._values["destroyed"])
-            if self._values["finished"]:
+            self._over = bool(self._values.get("finished") or self._values.get("destroyed"))
+            if finished := self._values.get("finished"):
                 best = self._your_frames.get(self._track, self._race_frames)
                 self._your_frames[self._track] = min(best, self._race_frames)
             if self._over:
-                self._notice = f"{'Finished' if self._values['finished'] else 'Wrecked'}."
+                self._notice = "Finished." if finished else "Wrecked."
 
     def _facts(self) -> dict[str, str]:
         if self._track == POWER_ON:

@@ -1,12 +1,15 @@
 """Values as people write them."""
 
+import contextlib
+import json
 import os
 import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
+from hotlap_core.config.user_code import name_of
 from hotlap_core.errors import UserError, match_name
 
 _LARGEST_EXACT_FLOAT = 2**53
@@ -48,3 +51,59 @@ WHOLE_NUMBER = BeforeValidator(_whole_number)
 
 ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
 """For a list, of which a lone item needs no brackets."""
+
+
+def built_in_or_own(kind: str, built_in: Any) -> BeforeValidator:
+    """For one of a Literal's names, or MODULE:NAME. The module may be given as a relative path."""
+
+    def read(value: Any) -> Any:
+        if callable(value):
+            return name_of(value)
+        if not isinstance(value, str):
+            return value
+        module, colon, name = value.strip().partition(":")
+        if not (colon or module.endswith(".py")):
+            try:
+                return match_name(kind, module, get_args(built_in))
+            except UserError as error:
+                raise ValueError(f"{error} Name your own as MODULE:NAME.") from None
+        parts = re.split(r"[./\\]", re.sub(r"^\.[/\\]|\.py$", "", module))
+        if not (name.isidentifier() and all(re.fullmatch(r"[\w-]+", each) for each in parts)):
+            raise ValueError(
+                f"Name your own {kind} as MODULE:NAME, such as mine:{kind} for a function called "
+                f"{kind} in ./mine.py"
+            )
+        return f"{'.'.join(parts)}:{name}"
+
+    return BeforeValidator(read)
+
+
+def _as_assignments(value: Any) -> Any:
+    if isinstance(value, dict):
+        try:
+            return [
+                f"{name}={json.dumps(each, ensure_ascii=False)}" for name, each in value.items()
+            ]
+        except TypeError as error:
+            raise ValueError(f"{error}, so a run could not store it") from None
+    return [value] if isinstance(value, str) else value
+
+
+def keyword_arguments(assignments: list[str]) -> dict[str, Any]:
+    """Each is NAME=VALUE. A value is JSON, True, False or None, or else a text."""
+    found: dict[str, Any] = {}
+    for each in assignments:
+        name, equals, text = map(str.strip, each.partition("="))
+        if not (equals and name.isidentifier()) or name in found:
+            raise ValueError("Give each argument once, as NAME=VALUE")
+        found[name] = {"True": True, "False": False, "None": None}.get(text, text)
+        with contextlib.suppress(ValueError):
+            found[name] = json.loads(text)
+    return found
+
+
+Assignments = Annotated[
+    list[str],
+    BeforeValidator(_as_assignments),
+    AfterValidator(lambda each: each if keyword_arguments(each) else []),
+]

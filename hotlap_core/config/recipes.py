@@ -36,6 +36,8 @@ DEFAULTS: dict[Category, Overrides] = {
     },
 }
 """Beneath a game's own defaults. Those of Settings are for racing."""
+RAM_DEFAULTS: Overrides = {"precision": "fp32"}
+"""For a race whose inputs are only numbers from RAM."""
 
 _DUELING_DOUBLE: Overrides = {
     "double": True,

@@ -5,7 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hotlap_core.config.parsing import ONE_OR_MANY, WHOLE_NUMBER, expanded
+from hotlap_core.config.parsing import (
+    ONE_OR_MANY,
+    WHOLE_NUMBER,
+    Assignments,
+    built_in_or_own,
+    expanded,
+)
 from hotlap_core.errors import UserError
 
 MOST_ACTORS = 1024
@@ -17,8 +23,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 UserPath = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
 _LOWER_CASE = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 Unit = Literal["steps", "updates"]
-NetworkName = Literal["small", "nature", "original"]
+NetworkName = Literal["small", "nature", "original", "impala"]
 RewardName = Literal["lap-time", "speed"]
+AnyNetwork = Annotated[str, built_in_or_own("network", NetworkName)]
 LossName = Literal["huber", "squared"]
 ObservationKind = Literal["pictures", "vectors"]
 
@@ -59,7 +66,7 @@ SECTIONS = {
 """The headings of the help and the manual, each by the first setting under it. Order matters."""
 RESUME_FLAGS = (
     "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
-    "replay_capacity", "learning_rate", "cuda_graph",
+    "replay_capacity", "learning_rate", "cuda_graph", "tensorboard",
 )  # fmt: skip
 
 
@@ -91,7 +98,7 @@ class Settings(BaseModel):
     """The learner's floating-point type. auto picks bf16 where the hardware supports it."""
     cuda_graph: bool | None = None
     """Run each GPU update as one CUDA graph, which is faster. On by default, except with --noisy,
-    --distributional or --target-tau."""
+    --distributional, --target-tau, impala or your own network."""
     learner_threads: Annotated[int, Field(ge=1, le=256), WHOLE_NUMBER] | None = None
     """Number of CPU threads for the learner. Default: half the cores, at most 4; 1 with a GPU."""
     emulator: Annotated[Literal["snes9x", "bizhawk"], _LOWER_CASE] = "snes9x"
@@ -108,8 +115,12 @@ class Settings(BaseModel):
     controls: Annotated[Literal["basic", "full"], _LOWER_CASE] = "basic"
     """Actions in a race. basic is accelerate, steer and drift. full adds boost, lean, brake and
     land, and draws bars for power, boosts and speed on each frame."""
-    reward: Annotated[RewardName, _LOWER_CASE] = "lap-time"
-    """Reward in a race. lap-time pays for distance along the track; speed for going fast."""
+    inputs: Annotated[Literal["pixels", "ram", "both"], _LOWER_CASE] = "pixels"
+    """What the agent sees in a race: the screen's pixels, or numbers from the game's RAM (speed,
+    slip, power, boosts and the road ahead), or both."""
+    reward: Annotated[str, built_in_or_own("reward", RewardName)] = "lap-time"
+    """Reward in a race. lap-time pays for distance along the track, and speed for going fast.
+    MODULE:NAME is your own function of the game's variables before and after a step."""
     mishap_penalty: Annotated[float, Field(ge=0)] | None = None
     """Penalty in the lap-time reward for a step that loses power or goes the wrong way. Default:
     the game file's, or 0.3."""
@@ -130,14 +141,17 @@ class Settings(BaseModel):
     INDEX LOW HIGH. Repeatable. Default: measured in random play."""
     action_masks: bool | None = None
     """Take only the actions that a Gymnasium game's action mask allows. On if it has one."""
+    game_arg: Assignments | None = None
+    """NAME=VALUE to pass to a Gymnasium game's constructor, such as map_name=8x8. Repeatable."""
     game_files: Annotated[list[str], ONE_OR_MANY] | None = None
     """Relative path of a file that a Gymnasium game reads. Later commands refuse to run from a
     folder without it. Repeatable. Default: detected."""
 
     weights: UserPath | None = None
     """Start from the best policy of this run folder, or from this weights file."""
-    network: Annotated[NetworkName, _LOWER_CASE] = "small"
-    """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions."""
+    network: AnyNetwork = "small"
+    """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions, and
+    impala is residual. MODULE:NAME is your own function from a state's shape to a torch encoder."""
     last_action: bool = True
     """Give the network the previous action as an input, which reduces dithering."""
     double: bool = True
@@ -217,6 +231,16 @@ class Settings(BaseModel):
     """Minutes between snapshots: copies of the policy in snapshots/ that are never deleted."""
     replay_saved_share: Share = 1.0
     """Fraction of the replay buffer's new steps that each checkpoint saves to disk. 0 is none."""
+    tensorboard: bool = False
+    """Also write the run's metrics as TensorBoard event files, in its tensorboard/ folder."""
+    code_hashes: dict[str, str] | None = None
+    """The hash of each module of yours that the run uses. Hotlap fills it in. It has no flag."""
+
+    @property
+    def own_code(self) -> list[str]:
+        """Each MODULE:NAME that it names."""
+        game = "" if self.game.lower().endswith(".toml") else self.game
+        return [name for name in (game, self.reward, self.network) if ":" in name]
 
     @property
     def horizon_steps(self) -> float:

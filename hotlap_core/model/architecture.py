@@ -6,14 +6,26 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from hotlap_core.config.settings import NetworkName, Ranges
+from hotlap_core.config.settings import AnyNetwork, Ranges
 from hotlap_core.records import ButtonSet, Record
 
 
+class EncoderShape(Record):
+    """What is known of a torch encoder without running its code."""
+
+    features: int
+    arrays: dict[str, tuple[int, ...]] = Field(repr=False)
+    """Its parameters and buffers."""
+
+
 class Architecture(Record):
-    network: NetworkName
+    network: AnyNetwork
+    encoder: EncoderShape | None = None
+    """Unless the network is one of the built-in layouts."""
     frame_shape: Annotated[tuple[int, ...], Field(min_length=1, max_length=3)]
     """A vector of float32, a grey picture of bytes, or the planes of a colour one."""
+    vector_size: int = 0
+    """Of the float32 vector that comes with each picture, if one does."""
     actions: int
     buttons: list[ButtonSet] | None = None
     """Of each action of a race. Weights of format 1 do not say."""
@@ -45,6 +57,13 @@ class Architecture(Record):
     @property
     def frame_bytes(self) -> int:
         return math.prod(self.frame_shape) * self.frame_dtype.itemsize
+
+    @property
+    def state_shape(self) -> tuple[int, ...]:
+        """As an encoder reads it: a vector, or the planes of all the stacked frames."""
+        if not self.sees_pictures:
+            return self.frame_shape
+        return self.stacked_frames * math.prod(self.frame_shape[:-2]), *self.frame_shape[-2:]
 
     @property
     def mask_bytes(self) -> int:

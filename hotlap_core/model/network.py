@@ -1,5 +1,6 @@
 """The Q network: its layers in each size, and its heads."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,6 +36,8 @@ FOR_VECTORS = {
     name: Layout([], [Dense(units)] * 2, [Dense(units)] * 2)
     for name, units in {"small": 128, "nature": 256, "original": 64}.items()
 }
+_AFTER_AN_ENCODER = Layout([], [Dense(256)], [Dense(256)])
+_BESIDE_A_PICTURE = [Dense(128)]
 
 
 class Stage(NamedTuple):
@@ -53,16 +56,16 @@ def _stages(prefix: str, layers: Sequence[Layer], shape: Shape) -> tuple[list[St
     return stages, shape
 
 
-def _seen_shape(architecture: Architecture, trunk: list[Layer]) -> Shape:
+def _seen_sides(architecture: Architecture, trunk: list[Layer]) -> Shape:
     """Strides never reach a frame's last few lines. They are left out, or padded until they do."""
-    *planes, rows, columns = architecture.frame_shape
+    rows, columns = architecture.frame_shape[-2:]
     convolutions = [each for each in trunk if isinstance(each, Convolution)]
     whole = math.ceil if architecture.pads_pictures else math.floor
     for _, kernel, stride, padding in convolutions:
         rows, columns = (whole((n + 2 * padding - kernel) / stride) + 1 for n in (rows, columns))
     for _, kernel, stride, padding in reversed(convolutions):
         rows, columns = ((n - 1) * stride + kernel - 2 * padding for n in (rows, columns))
-    return rows, columns, architecture.stacked_frames * math.prod(planes)
+    return rows, columns
 
 
 def _run(backend: Backend, stages: list[Stage], x: Any) -> Any:
@@ -74,12 +77,19 @@ def _run(backend: Backend, stages: list[Stage], x: Any) -> Any:
 class Network:
     def __init__(self, architecture: Architecture) -> None:
         self.architecture, pictures = architecture, architecture.sees_pictures
-        layout = (FOR_PICTURES if pictures else FOR_VECTORS)[architecture.network]
+        encoder, planes = architecture.encoder, architecture.state_shape[0]
+        layouts = FOR_PICTURES if pictures else FOR_VECTORS
+        layout = _AFTER_AN_ENCODER if encoder else layouts[architecture.network]
         self.input_shape: Shape = architecture.frame_shape
         if pictures:
-            self.input_shape = _seen_shape(architecture, layout.trunk)
+            self.input_shape = (*_seen_sides(architecture, layout.trunk), planes)
         self.trunk, shape = _stages("convolutions", layout.trunk, self.input_shape)
-        features = math.prod(shape) + architecture.actions * architecture.last_action
+        features = encoder.features if encoder else math.prod(shape)
+        self.vector: list[Stage] = []
+        if architecture.vector_size:
+            self.vector, shape = _stages("vector", _BESIDE_A_PICTURE, (architecture.vector_size,))
+            features += shape[0]
+        features += architecture.actions * architecture.last_action
         streams = {"value": (layout.value, 1)} if architecture.dueling else {}
         streams["advantage"] = layout.advantage, architecture.actions
         self.streams: dict[str, list[Stage]] = {}
@@ -87,9 +97,13 @@ class Network:
             hidden, shape = _stages(f"{name}.hidden", layers, (features,))
             output = Dense(outputs * (architecture.atoms or 1), is_output=True)
             self.streams[name] = [*hidden, Stage(f"{name}.output", output, shape)]
-        self.stages = [*self.trunk, *(each for stream in self.streams.values() for each in stream)]
+        stages = itertools.chain(self.trunk, self.vector, *self.streams.values())
+        # A picture comes scaled. The ranges of its channels are numbered before a vector's.
+        channels = planes // architecture.stacked_frames * pictures
+        ranges = architecture.observation_ranges or ()
+        self._ranges = [(at - channels, low, high) for at, low, high in ranges if at >= channels]
         self.weights = {
-            name: layer.weights(shape, architecture.noisy) for name, layer, shape in self.stages
+            name: layer.weights(shape, architecture.noisy) for name, layer, shape in stages
         }
 
     def constants(self) -> dict[str, NDArray[Any]]:
@@ -98,24 +112,29 @@ class Network:
         found = {"one_hot": np.eye(actions + 1, actions, dtype=np.float32)}
         if architecture.atoms and (limit := architecture.value_limit):
             found["support"] = np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
-        if architecture.observation_ranges and not self.trunk:
-            found["centres"], found["gains"] = np.zeros((2, *self.input_shape), np.float32)
-            for at, low, high in architecture.observation_ranges:
+        if self._ranges:
+            size = architecture.vector_size or self.input_shape[0]
+            found["centres"], found["gains"] = np.zeros((2, size), np.float32)
+            for at, low, high in self._ranges:
                 found["centres"][at], found["gains"][at] = (low + high) / 2, 2 / (high - low)
         return found
 
     def rescaled(self, backend: Backend, vector: Any) -> Any:
         """asinh is nearly linear in a measured range, and stays modest far beyond it."""
-        if not self.architecture.observation_ranges:
+        if not self._ranges:
             return vector
         xp, centres, gains = backend.xp, backend.constant("centres"), backend.constant("gains")
         return xp.where(gains != 0, xp.asinh((vector - centres) * gains), vector)
 
-    def features(self, backend: Backend, x: Any, last_action: Any) -> Any:
-        x = backend.flatten(_run(backend, self.trunk, x)) if self.trunk else x
+    def features(self, backend: Backend, x: Any, last_action: Any, vector: Any = None) -> Any:
+        if self.architecture.encoder:
+            x = backend.encode(x)
+        parts = [backend.flatten(_run(backend, self.trunk, x)) if self.trunk else x]
+        if self.vector:
+            parts.append(_run(backend, self.vector, vector))
         if self.architecture.last_action:
-            return backend.xp.concatenate([x, backend.constant("one_hot")[last_action]], axis=-1)
-        return x
+            parts.append(backend.constant("one_hot")[last_action])
+        return backend.xp.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
 
     def outputs(self, backend: Backend, features: Any) -> Any:
         """A Q value for each action, or (actions, atoms) of a distribution's logits."""
@@ -142,8 +161,9 @@ class Network:
 
 def weight_shapes(architecture: Architecture) -> dict[str, Shape]:
     """The arrays that make up a policy, as they are sent and stored."""
-    layers = Network(architecture).weights.items()
-    return {f"{name}.{part}": each.shape for name, own in layers for part, each in own.items()}
+    layers, encoder = Network(architecture).weights.items(), architecture.encoder
+    shapes = {f"{name}.{part}": each.shape for name, own in layers for part, each in own.items()}
+    return shapes | ({f"encoder.{k}": v for k, v in encoder.arrays.items()} if encoder else {})
 
 
 def weights_fit(arrays: Mapping[str, NDArray[Any]], architecture: Architecture) -> bool:

@@ -47,6 +47,8 @@ class Chunk(Heartbeat):
     marks: Array
     masks: Array | None = None
     """The actions that are allowed in each frame, as packed bits, for a game that has masks."""
+    vectors: Array | None = None
+    """The vector that comes with each picture, for a game that gives both."""
     episodes: list[AnyEpisode]
 
 
@@ -82,6 +84,8 @@ class Batches(Message):
     importance: Array
     next_masks: Array | None = None
     """(batches, batch, actions): 1 where an action is allowed in the state to bootstrap from."""
+    vectors: Array | None = None
+    """(batches, 2, batch, size)"""
 
 
 class Priorities(Message):

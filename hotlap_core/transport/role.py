@@ -12,7 +12,7 @@ from typing import Any
 
 from hotlap_core.config.settings import Settings
 from hotlap_core.model.architecture import Architecture
-from hotlap_core.records import Record, RoleState
+from hotlap_core.records import Mirroring, Record, RoleState
 from hotlap_core.transport.connections import Connection, Endpoint, Endpoints, wait_for_any
 from hotlap_core.transport.messages import Drain, Save
 
@@ -30,8 +30,7 @@ class Plan(Record):
     """The state to resume from."""
     first_weights: Path | None = None
     """The policy to begin with, if there is no state."""
-    mirrored_actions: list[int] | None = None
-    """Each action's opposite, if transitions are to be mirrored."""
+    mirroring: Mirroring | None = None
     actors: int = 1
     """On this machine, at the start."""
     device: str = "cpu"

@@ -11,7 +11,7 @@ from hotlap_core.transport.connections import Connection
 from hotlap_core.transport.messages import Batches, BatchRequest, Priorities, Weights, WeightsWanted
 from learner.devices import choose_device
 from learner.learner import Learner
-from learner.update import Batch, Update
+from learner.update import Update, batches_in
 
 DEVICE = choose_device("auto")
 
@@ -108,8 +108,8 @@ def test_messages_sent_at_once_are_learnt_as_single_updates_are(bench):
         messages = [random_batches(seed, 3, size=4) for seed in range(6)]
         for fields in messages:
             bench.replay.send(Batches(incarnation=7, **fields), bench.address)
-            columns = (torch.from_numpy(fields[name]).to(DEVICE) for name in Batch._fields)
-            expected.append([twin(Batch(*each))[2].tolist() for each in zip(*columns, strict=True)])
+            columns = {name: torch.from_numpy(each).to(DEVICE) for name, each in fields.items()}
+            expected.append([twin(each)[2].tolist() for each in batches_in(columns)])
         while bench.learner.tick():
             pass
     returned = [received.message for received in bench.replay.receive()]

@@ -13,7 +13,7 @@ from hotlap_core.model.architecture import Architecture
 from hotlap_core.model.network import weights_fit
 from hotlap_core.storage.weight_files import read_weights
 from learner.cuda_graph import GraphedUpdate, is_graphed
-from learner.update import Batch, Update
+from learner.update import Batch, Update, batches_in
 from replay_service.replay import NO_ROW, Replay
 from tests.replay_service.synthetic import ChunkMaker
 
@@ -49,8 +49,11 @@ def drawn_batches(settings, architecture, count):
     replay.append(chunk | {"frames": frames}, NO_ROW)
     replay.prioritize(np.arange(60), random.exponential(size=60))
     fields = replay.draw(count, random)
-    columns = (torch.from_numpy(fields[name]) for name in Batch._fields)
-    return [Batch(*each) for each in zip(*columns, strict=True)]
+    return batches_in({name: torch.from_numpy(each) for name, each in fields.items()})
+
+
+def on_gpu(batch):
+    return Batch._make(None if field is None else field.cuda() for field in batch)
 
 
 def step(update, batch, number):
@@ -177,7 +180,7 @@ def test_the_graph_equals_eager_updates_with_every_combination(frame_shape):
         eager, captured = (Update(settings, architecture, "cuda") for _ in range(2))
         graphed = GraphedUpdate(captured)
         for number, drawn in enumerate(drawn_batches(settings, architecture, 7)):
-            batch = Batch(*(field.cuda() for field in drawn))
+            batch = on_gpu(drawn)
             if settings.noisy:
                 captured.draw_noise(number)
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
@@ -199,5 +202,7 @@ def test_the_graph_obeys_masks_and_reads_states_as_the_cpu_does(frame_shape, rea
     for number, batch in enumerate(drawn_batches(settings, architecture, 7)):
         masks = torch.eye(5, dtype=torch.uint8)[(torch.arange(8) + number) % 5]
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            results = graphed(Batch(*(field.cuda() for field in batch)), masks.cuda())
-        torch.testing.assert_close(results.cpu(), on_cpu(batch, masks), atol=1e-3, rtol=1e-3)
+            results = graphed(on_gpu(batch._replace(next_masks=masks)))
+        torch.testing.assert_close(
+            results.cpu(), on_cpu(batch._replace(next_masks=masks)), atol=1e-3, rtol=1e-3
+        )

@@ -5,7 +5,7 @@ from benchmarks.inputs import RACER, random_batches
 from benchmarks.plain_update import PlainUpdate
 from hotlap_core.config.settings import Settings
 from learner.cuda_graph import GraphedUpdate
-from learner.update import Batch, Update
+from learner.update import Update, batches_in
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
@@ -19,8 +19,7 @@ def exact_gpu_arithmetic():
 
 def batches(count, device, seed=0):
     fields = random_batches(seed, count, size=8)
-    columns = (torch.from_numpy(fields[name]).to(device) for name in Batch._fields)
-    return [Batch(*batch) for batch in zip(*columns, strict=True)]
+    return batches_in({name: torch.from_numpy(each).to(device) for name, each in fields.items()})
 
 
 def flat(network):

@@ -10,15 +10,22 @@ from gymnasium import spaces
 from PIL import Image
 
 from actors.games.banana import EPISODE_STEPS, SOLVED_SCORE, Banana
-from actors.games.environment import Environment, Frame, MaskedFrame, checked_reward
+from actors.games.environment import (
+    Environment,
+    MaskedFrame,
+    Observation,
+    checked_reward,
+    split_observation,
+)
 from actors.games.global_generators import seed_global_generators
 from actors.games.gymnasium import ids
 from actors.games.gymnasium.actions import Actions
 from actors.games.gymnasium.observations import ReadAs, reader_for
 from actors.games.gymnasium.relative_files import refuse_missing_files
-from actors.games.user_folders import enter_user_folders
+from hotlap_core.config.parsing import keyword_arguments
 from hotlap_core.config.settings import Ranges
 from hotlap_core.errors import UserError
+from hotlap_core.processes.user_folders import enter_user_folders
 from hotlap_core.records import Episode
 
 BANANA = "banana"
@@ -43,18 +50,21 @@ class GymnasiumGame(Environment):
         observation_ranges: Ranges | None = None,
         action_masks: bool | None = None,
         game_files: list[str] | None = None,
+        game_arg: list[str] | None = None,
     ) -> None:
         self.name, self.render_mode = source.rpartition(":")[2], render_mode
         self._game: gymnasium.Env[Any, Any]
         self.solved_score: float | None
         own_limit: int | None
         if source == BANANA:
+            if game_arg:
+                raise UserError("banana takes no arguments. Drop --game-arg.")
             self._game, self._atari = Banana(render_mode), False
             own_limit, self.solved_score = EPISODE_STEPS, SOLVED_SCORE
         else:
             enter_user_folders()
             refuse_missing_files(self.name, game_files or [])
-            self._game = ids.make(source, render_mode)
+            self._game = ids.make(source, render_mode, keyword_arguments(game_arg or []))
             self._atari, spec = ids.is_atari(source), gymnasium.spec(self.name)
             own_limit = spec.max_episode_steps
             self.solved_score = spec.reward_threshold
@@ -87,17 +97,17 @@ class GymnasiumGame(Environment):
         found = self._game.get_wrapper_attr("action_masks")
         return found() if callable(found) else found
 
-    def _see(self, observation: Any, info: Any) -> Frame:
+    def _see(self, observation: Any, info: Any) -> Observation:
         self.observation = observation
         frame = self.reader.read(observation)
         if not self._obeys_masks:
             return frame
-        masked, mask = frame.view(MaskedFrame), self._given_mask(info)
+        masked, mask = split_observation(frame)[0].view(MaskedFrame), self._given_mask(info)
         masked.action_mask = self.action_mask = self._actions.allowed(mask)
         self.has_given_mask |= mask is not None
-        return masked
+        return frame | {"picture": masked} if isinstance(frame, dict) else masked
 
-    def _begin(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Frame, Any]:
+    def _begin(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Observation, Any]:
         self._steps, self._score = 0, 0.0
         if seed is not None:  # a game may draw from its spaces
             self._game.action_space.seed(seed)
@@ -109,7 +119,7 @@ class GymnasiumGame(Environment):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frame, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         # Or training would go on from the evaluation's seed, which is the same in every run.
         if self._evaluated_last and seed is None:
@@ -118,12 +128,14 @@ class GymnasiumGame(Environment):
         self._evaluated_last = False
         return self._begin(seed, options)
 
-    def begin_evaluation(self, track: str | None, seeds: Sequence[int]) -> tuple[Frame, list[int]]:
+    def begin_evaluation(
+        self, track: str | None, seeds: Sequence[int]
+    ) -> tuple[Observation, list[int]]:
         self._evaluated_last = True
         seed_global_generators(seed := int(np.random.default_rng(seeds).integers(2**31)))
         return self._begin(seed, None)[0], []
 
-    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         outcome = self._game.step(self._actions.for_game(action))
         observation, paid, terminated, truncated, info = outcome
         reward = checked_reward(paid, self.name)

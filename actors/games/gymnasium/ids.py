@@ -9,8 +9,8 @@ import gymnasium
 
 from actors.games.global_generators import global_generators_restored, seed_global_generators
 from actors.games.gymnasium.relative_files import OPENED_AT_IMPORT, watching_files
-from actors.games.user_folders import enter_user_folders, search_user_modules
 from hotlap_core.errors import UserError, unknown
+from hotlap_core.processes.user_folders import enter_user_folders, search_user_modules
 
 _ATARI_PACKAGE = "ale_py"
 _ATARI_FIX = "Install Hotlap's atari extra: pip install ale-py opencv-python-headless"
@@ -71,7 +71,9 @@ def known_to_other_processes(source: str) -> bool:
 
 
 @global_generators_restored()
-def make(source: str, render_mode: str | None) -> gymnasium.Env[Any, Any]:
+def make(
+    source: str, render_mode: str | None, arguments: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
     """It has no step limit, which is for the caller to keep. Atari is preprocessed as is usual."""
     atari = is_atari(source := find_id(source, []))
     options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
@@ -87,11 +89,17 @@ def make(source: str, render_mode: str | None) -> gymnasium.Env[Any, Any]:
         with warnings.catch_warnings():
             # Hotlap asks every game for pictures, and says itself when there is no video.
             warnings.filterwarnings("ignore", ".*not in the possible render_modes")
-            made = gymnasium.make(source, max_episode_steps=-1, disable_env_checker=True, **options)
+            made = gymnasium.make(source, -1, disable_env_checker=True, **arguments, **options)
     except Exception as error:
-        if render_mode and isinstance(error, TypeError) and "render_mode" in str(error):
+        if (
+            render_mode
+            and isinstance(error, TypeError)
+            and "render_mode" in str(error).partition(" was raised")[0]
+        ):
             raise UserError(
                 f"{source} cannot be recorded: its constructor must take render_mode='rgb_array'."
             ) from error
-        raise UserError(f"Cannot make {source}: {str(error).partition(chr(10))[0]}") from error
+        cause = str(error).partition("\n")[0].partition(" was raised from the environment")[0]
+        fix = ". --game-arg NAME=VALUE passes it an argument." * ("argument" in cause)
+        raise UserError(f"Cannot make {source}: {cause}{fix}") from error
     return gymnasium.wrappers.AtariPreprocessing(made) if atari else made

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,28 +22,35 @@ _ATARI_VALUE_LIMIT = 10.0
 
 
 @functools.cache
-def gymnasium_facts(source: str, observations: ObservationKind | None) -> GameFacts:
+def gymnasium_facts(source: str, observations: ObservationKind | None, *game_arg: str) -> GameFacts:
     """Making a game can be slow, so one command does it once."""
-    with contextlib.closing(GymnasiumGame(source, observations=observations)) as game:
-        shape = game.observation_space.shape or ()
+    with contextlib.closing(
+        GymnasiumGame(source, observations=observations, game_arg=[*game_arg])
+    ) as game:
+        space: Any = game.observation_space
+        shape, vector_size = (
+            space.shape or space["picture"].shape,
+            0 if space.shape else space["vector"].shape[0],
+        )
         category: Category = "pictures" if len(shape) > 1 else "vectors"
         # Bananas are so far apart that the usual range would leave most atoms unused.
         defaults = {"value_limit": 10.0} if source == BANANA else {}
-        return GameFacts(game.name, category, shape, game.actions, defaults, [], game.solved_score)
+        facts = GameFacts(game.name, category, shape, game.actions, defaults, [], game.solved_score)
+        return facts._replace(vector_size=vector_size)
 
 
 class GymnasiumKind(GameKind):
-    plural, own_settings = "Gymnasium games", MEASURED
+    plural, own_settings = "Gymnasium games", (*MEASURED, "game_arg")
 
     def owns(self, source: str) -> bool:
         return True
 
     def facts(self, settings: Settings) -> GameFacts:
-        facts = gymnasium_facts(settings.game, settings.observations)
+        facts = gymnasium_facts(settings.game, settings.observations, *settings.game_arg or ())
         return facts._replace(observation_ranges=settings.observation_ranges)
 
     def open(self, settings: Settings, render_mode: str | None = None) -> GymnasiumGame:
-        reading = {name: getattr(settings, name) for name in MEASURED}
+        reading = {name: getattr(settings, name) for name in self.own_settings}
         return GymnasiumGame(settings.game, settings.step_limit, render_mode, **reading)
 
     def describe_emulator(self, settings: Settings) -> str:
@@ -84,6 +92,7 @@ class GymnasiumKind(GameKind):
             raise UserError("--watch and --sheet are only for races.")
         facts, notes = self.facts(settings), self.check_before_training(settings)
         size = "x".join(map(str, facts.frame_shape))
+        size += f" with {facts.vector_size:,} value(s) beside each" * bool(facts.vector_size)
         print_finding(
             "ok",
             f"{facts.name} gives {facts.category} of {size}, and takes {facts.actions} actions",
@@ -91,7 +100,7 @@ class GymnasiumKind(GameKind):
         if settings.action_masks:
             print_finding("ok", "Its action masks are obeyed")
         if ranges := settings.observation_ranges:
-            part = "channel" if facts.category == "pictures" else "value"
+            part = "channel" if facts.category == "pictures" and not facts.vector_size else "value"
             print_finding("ok", f"{len(ranges):,} {part}(s) are rescaled to their own ranges")
         with contextlib.closing(self.open(settings)) as game:
             print_finding("ok", f"An episode has at most {game.step_limit:,} steps")

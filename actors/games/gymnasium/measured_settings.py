@@ -11,12 +11,12 @@ from gymnasium import spaces
 from actors.games.gymnasium import ids
 from actors.games.gymnasium.declared_space import Doubles, refuse_beyond_bounds
 from actors.games.gymnasium.environment import BANANA, GymnasiumGame
+from actors.games.gymnasium.nested_reader import NestedReader
 from actors.games.gymnasium.observations import reader_for
 from actors.games.gymnasium.picture_reader import (
     PictureReader,
     extremes,
     is_plain_picture,
-    picture_axes,
 )
 from actors.games.gymnasium.random_play import Sample, sample_play
 from actors.games.gymnasium.relative_files import OPENED_AT_IMPORT, files_read, watching_files
@@ -79,20 +79,36 @@ def _is_table(space: spaces.Box, sample: Sample) -> bool:
     return any(each.any() and each[each > 0].min() < _FAINT_CHANNEL * each.max() for each in lines)
 
 
+def _samples(game: GymnasiumGame) -> list[tuple[PictureReader | VectorReader, Sample]]:
+    """Of each picture, and then of the vector."""
+    if not isinstance(whole := game.reader, NestedReader):
+        return [(whole, sample_play(game))]
+    found = []
+    for part in filter(None, [*whole.pictures, whole.vector]):
+        game.reader = part
+        found.append((part, sample_play(game)))
+    return found
+
+
 def _measure(game: GymnasiumGame, kind: ObservationKind | None) -> Overrides:
-    space, sample = game.declared_space, sample_play(game)
-    if not kind and isinstance(space, spaces.Box) and picture_axes(space):
-        kind = "vectors" if _is_table(space, sample) else "pictures"
+    samples = _samples(game)
+    pictures = [(each, sample) for each, sample in samples if isinstance(each, PictureReader)]
+    if not kind and pictures:
+        kind = "vectors" if any(_is_table(each.declared, s) for each, s in pictures) else "pictures"
         if kind == "vectors":
-            game.reader = reader_for(space, game.name, kind)
-            sample = sample_play(game)
-    if isinstance(game.reader, PictureReader):
-        ranges = _picture_ranges(game.reader, sample)
-    else:
-        ranges = _vector_ranges(game.reader, sample, game.name)
+            game.reader = reader_for(game.declared_space, game.name, kind)
+            samples = _samples(game)
+    ranges, first = [], 0
+    for reader, sample in samples:
+        if isinstance(reader, PictureReader):
+            own = _picture_ranges(reader, sample)
+        else:
+            own = _vector_ranges(reader, sample, game.name)
+        ranges += [(first + at, low, high) for at, low, high in own or ()]
+        first += len(sample.least)
     return {
         "observations": kind,
-        "observation_ranges": ranges,
+        "observation_ranges": ranges or None,
         "action_masks": game.has_given_mask or None,
     }
 
@@ -105,7 +121,12 @@ def measured_settings(source: str, chosen: Overrides) -> Overrides:
     kind, opened = given.get("observations"), dict(OPENED_AT_IMPORT[source.rpartition(":")[0]])
     masks = given.get("action_masks") is not False
     with watching_files(opened):
-        game = GymnasiumGame(source, observations=kind or "by shape", action_masks=masks)
+        game = GymnasiumGame(
+            source,
+            observations=kind or "by shape",
+            action_masks=masks,
+            game_arg=chosen.get("game_arg"),
+        )
         with contextlib.closing(game):
             measured = _measure(game, kind)
     return measured | {"game_files": files_read(opened) or None} | given

@@ -16,6 +16,7 @@ from actors.games.gymnasium.declared_space import (
     contradiction,
     refuse_beyond_bounds,
 )
+from actors.games.gymnasium.nested_spaces import Keys, place_of, value_at
 from hotlap_core.config.settings import Ranges
 from hotlap_core.errors import UserError
 
@@ -58,15 +59,22 @@ def extremes(least: NDArray[Any], most: NDArray[Any]) -> tuple[Doubles, Doubles]
 
 class PictureReader:
     def __init__(
-        self, space: spaces.Box, name: str, ranges: Ranges | None, checks_bounds: bool
+        self,
+        space: spaces.Box,
+        name: str,
+        ranges: Ranges | None,
+        checks_bounds: bool,
+        keys: Keys = (),
+        size: tuple[int, ...] | None = None,
     ) -> None:
         axes = picture_axes(space)
         assert axes
+        self.declared, self._keys = space, keys
         self._name, self._shape, self._checks_bounds = name, space.shape, checks_bounds
         self._order = (*(each for each in range(len(space.shape)) if each not in axes), *axes)
         self._sides = tuple(space.shape[axis] for axis in axes)
         self.bounds = low, high = extremes(self.values(space.low), self.values(space.high))
-        self._size = tuple(np.clip(self._sides, *_SIDES).tolist())
+        self._size = size or tuple(np.clip(self._sides, *_SIDES).tolist())
         shape = self._size if len(low) == 1 else (len(low), *self._size)
         self.space = spaces.Box(0, 255, shape, np.uint8)
         self.usual_range = (low.min(), high.max()) if is_plain_picture(space) else (0.0, 1.0)
@@ -83,7 +91,12 @@ class PictureReader:
 
     def values(self, observation: Any) -> NDArray[Any]:
         """Unscaled, as (planes, rows, columns)."""
-        picture = as_numbers(observation, self._shape, self._name)
+        picture = as_numbers(
+            value_at(observation, self._keys, self._name),
+            self._shape,
+            self._name,
+            place_of(self._keys),
+        )
         if picture.shape != self._shape:
             if picture.squeeze().shape != tuple(n for n in self._shape if n != 1):
                 raise contradiction(self._name, f"shape {self._shape}", f"shape {picture.shape}")

@@ -1,6 +1,6 @@
 """Reads numbers and discrete states, alone or in a Tuple or Dict, as one vector."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from actors.games.environment import Frame, brief
 from actors.games.gymnasium.declared_space import LARGEST_BOUND, as_numbers, contradiction
+from actors.games.gymnasium.nested_spaces import Keys, parts_of, place_of, value_at
 from hotlap_core.errors import UserError
 
 MOST_VALUES = 65_536
@@ -16,27 +17,16 @@ HANDY_BOUNDS = 1, 32
 """Values seldom come near their bounds, so dividing by a modest one would only make them faint."""
 _NUMBERS = spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete
 _LARGEST_VALUE = np.finfo(np.float32).max
-Keys = tuple[str | int, ...]
-
-
-def _parts(space: spaces.Space[Any], keys: Keys = ()) -> Iterator[tuple[Keys, spaces.Space[Any]]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _parts(part, (*keys, key))
-    else:
-        yield keys, space
-
-
-def _place(keys: Keys) -> str:
-    return f" at {''.join(f'[{key!r}]' for key in keys)}" if keys else ""
 
 
 class VectorReader:
     """Discrete values become one-hot, and very large or small ones are divided by their bound."""
 
-    def __init__(self, space: spaces.Space[Any], name: str) -> None:
+    def __init__(self, space: spaces.Space[Any], name: str, skipped: Collection[Keys] = ()) -> None:
         self._name = name
-        self._parts = [(keys, _place(keys), part) for keys, part in _parts(space)]
+        self._parts = [
+            (keys, place_of(keys), part) for keys, part in parts_of(space) if keys not in skipped
+        ]
         for keys, place, part in self._parts or [((), "", space)]:
             if not (isinstance(part, _NUMBERS) and spaces.flatdim(part)):
                 fix = " Drop that key with gymnasium.wrappers.FilterObservation." * bool(keys)
@@ -44,7 +34,7 @@ class VectorReader:
                     f"{name} has {type(part).__name__} observations{place}, and Hotlap reads only "
                     f"numbers, discrete states and pictures.{fix}"
                 )
-        if (size := spaces.flatdim(space)) > MOST_VALUES:
+        if (size := sum(spaces.flatdim(part) for *_, part in self._parts)) > MOST_VALUES:
             raise UserError(
                 f"{name}'s observations are not one picture and have {size:,} values, and Hotlap "
                 f"reads vectors of up to {MOST_VALUES:,}."
@@ -61,12 +51,7 @@ class VectorReader:
         """Of an array that needs no more checks. They would slow a game as fast as Banana."""
 
     def _part_values(self, observation: Any, keys: Keys, place: str, part: Any) -> NDArray[Any]:
-        value = observation
-        try:
-            for key in keys:
-                value = value[key]
-        except (LookupError, TypeError):
-            raise contradiction(self._name, f"a value{place}", brief(observation)) from None
+        value = value_at(observation, keys, self._name)
         numbers = as_numbers(value, part.shape, self._name, place).ravel()
         if isinstance(part, spaces.Box | spaces.MultiBinary):
             return numbers

@@ -1,4 +1,4 @@
-"""The line through a track's waypoints, read from the game's own tables.
+"""The line through a track's waypoints, from the game's own tables or from the game file.
 
 Points are x + iy. A game file's keys call a waypoint a `checkpoint`, as the game does.
 """
@@ -43,6 +43,9 @@ class Place(NamedTuple):
 class CentreLine:
     """Segment i ends at waypoint i, and the last waypoint is at or near the finish line."""
 
+    is_the_games = False
+    """Whether the game's `checkpoint` and `lap` count along this line."""
+
     def __init__(self, waypoints: list[complex], branch: "CentreLine | None" = None) -> None:
         self.points = [waypoints[-1], *waypoints]
         self.branch = branch
@@ -61,13 +64,33 @@ class CentreLine:
     @classmethod
     def read(cls, emulator: Emulator, rules: Rules, values: Values) -> Self:
         def table(entries: int) -> list[complex]:
+            assert rules.checkpoints_x is not None
+            assert rules.checkpoints_y is not None
             xs = emulator.read_words(rules.checkpoints_x, entries)
             return list(map(complex, xs, emulator.read_words(rules.checkpoints_y, entries)))
 
         count = values["last_checkpoint"] + 1
         entries = _branch_entries(emulator, rules.fork, count) if rules.fork else []
         points = table(max([count - 1, *entries]) + 1)
-        return cls(points[:count], cls([points[i] for i in entries]) if entries else None)
+        line = cls(points[:count], cls([points[i] for i in entries]) if entries else None)
+        line.is_the_games = True
+        return line
+
+    @classmethod
+    def through(cls, points: list[complex]) -> Self:
+        """From the finish line on. A point that repeats the one before it is dropped."""
+        return cls([b for a, b in pairwise([*points, points[0]]) if a != b] or points[:1])
+
+    def nearest_segment(self, point: complex) -> int:
+        def gap(i: int) -> float:
+            along = ((point - self.points[i]) * self._directions[i].conjugate()).real
+            return abs(
+                point
+                - self.points[i]
+                - self._directions[i] * min(max(along, 0), abs(self._spans[i]))
+            )
+
+        return min(range(len(self._spans)), key=gap)
 
     def locate(self, point: complex, waypoint: int) -> Place:
         """Between which two gates the point lies. A projection would jump at every bend.

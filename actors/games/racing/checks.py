@@ -7,6 +7,7 @@ from actors.emulators.base import Values
 from actors.games.environment import Frame
 from actors.games.racing.centre_line import degrees_right, direction, position
 from actors.games.racing.environment import RacingEnv
+from actors.games.racing.game_file import Game
 from actors.games.racing.starts import LAP_SHARES
 from hotlap_core.errors import UserError
 
@@ -41,11 +42,12 @@ def start_is_sound(environment: RacingEnv) -> str:
     for track in environment.game.training_tracks:
         environment.reset(options={"track": track})
         values, at = environment.values, f"at the start of {track}"
-        symptom = f"Power is {values['power']} {at}, not from {least:.0f} to {rules.full_power}"
-        _require(least <= values["power"] <= rules.full_power, symptom, "power", "full_power")
-        for flag in ("finished", "destroyed", "wrong_way"):
-            _require(not values[flag], f"{flag} is {values[flag]} {at}, not 0", flag)
-    return f"Races start with power {values['power']}"
+        power = values.get("power", rules.full_power)
+        symptom = f"Power is {power} {at}, not from {least:.0f} to {rules.full_power}"
+        _require(least <= power <= rules.full_power, symptom, "power", "full_power")
+        for flag in ("finished", "destroyed", "wrong_way", "collision"):
+            _require(not values.get(flag), f"{flag} is {values.get(flag)} {at}, not 0", flag)
+    return f"Races start with power {power}" if "power" in values else "Races start soundly"
 
 
 def speed_rises(environment: RacingEnv) -> str:
@@ -67,8 +69,9 @@ def progress_advances(environment: RacingEnv) -> str:
     _require(moved, "The car's position does not change under throttle", "x", "y")
     gained = environment.episode().laps * environment.progress.line.length
     symptom = f"The car moved {abs(moved):.0f} units but gained {gained:.0f} along the track"
-    suspects = ("x", "y", "lap", "checkpoint", "checkpoints_x", "checkpoints_y")
-    _require(0.4 < gained / abs(moved) < 2.5, symptom, *suspects)
+    tables = ("lap", "checkpoint", "checkpoints_x", "checkpoints_y")
+    line = tables if environment.progress.line.is_the_games else ["the direction of the line"]
+    _require(0.4 < gained / abs(moved) < 2.5, symptom, "x", "y", *line)
     return f"Progress advances by {gained:.0f} units"
 
 
@@ -80,7 +83,8 @@ def heading_agrees(environment: RacingEnv) -> str:
         headings.add(last["heading"])
         moved = position(last) - position(before)
         off = abs(degrees_right(direction(last["heading"], rules), moved))
-        sound = off < 45 or abs(moved) < 8 or last["power"] < rules.full_power
+        hit = environment.trail[-1][3] < environment.trail[0][3]
+        sound = off < 45 or abs(moved) < 8 or rules.power_share(last) < 1 or hit
         _require(sound, f"The car moves {off:.0f} degrees off its heading", "heading", "x", "y")
     _require(len(headings) > 1, "No action changes the heading", "heading", "[actions]")
     return "The car turns, and moves where it heads"
@@ -101,10 +105,26 @@ def power_falls(environment: RacingEnv) -> str:
     raise UserError("Power never fell, whichever action was held. Check power in the game file.")
 
 
+def collision_is_flagged(environment: RacingEnv) -> str:
+    for action, name in enumerate(environment.action_names):
+        if any(values["collision"] for _, values in _drive(environment, action, _RAIL_STEPS)):
+            return f"A collision is flagged, holding {name}"
+    raise UserError(
+        "No collision was flagged, whichever action was held. Check it in the game file."
+    )
+
+
 Check = Callable[[RacingEnv], str]
 """Returns what it saw, or raises UserError with the fix."""
 BEFORE_TRAINING: tuple[Check, ...] = (start_is_sound, speed_rises, progress_advances)
-ALL: tuple[Check, ...] = (*BEFORE_TRAINING, heading_agrees, picture_changes, power_falls)
+_NEEDING: dict[Check, str] = {
+    heading_agrees: "heading", picture_changes: "speed", power_falls: "power",
+    collision_is_flagged: "collision",
+}  # fmt: skip
+
+
+def all_for(game: Game) -> list[Check]:
+    return [*BEFORE_TRAINING, *(each for each, name in _NEEDING.items() if name in game.variables)]
 
 
 def reach_starts(environment: RacingEnv, track: str) -> tuple[list[Frame], str | None]:

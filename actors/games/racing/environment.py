@@ -1,28 +1,27 @@
 """A racing game on an emulator, as a Gymnasium environment."""
 
 import contextlib
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
+from gymnasium import spaces
 
 from actors.emulators.base import Emulator, EmulatorLost, Values
-from actors.games.environment import Environment, Frame
+from actors.games.environment import Environment, Observation
 from actors.games.racing.driver import Driver
 from actors.games.racing.frames import draw_gauges, preprocess
 from actors.games.racing.game_file import Game
 from actors.games.racing.progress import Progress
+from actors.games.racing.ram_inputs import RamInputs, mirror_signs
 from actors.games.racing.referee import Referee
+from actors.games.racing.reward_function import RewardFunction
 from actors.games.racing.starts import LAP_SHARES, Rotation, Starts
-from hotlap_core.config.settings import RewardName
 from hotlap_core.errors import UserError, match_name, unknown
 from hotlap_core.records import Race, RaceMap
 
 OPENING_STEPS = 8
 """Random actions off the grid. Without them every race of one policy would be the same race."""
-_TRAIL_POINT = operator.itemgetter("x", "y", "speed", "power")
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -48,16 +47,17 @@ class RacingEnv(Environment):
     progress: Progress
     values: Values
     trail: list[tuple[int, int, int, int]]
-    """The episode's x, y, speed and power, at its start and after each step."""
+    """As in RaceMap."""
 
     def __init__(
         self,
         game: Game,
         open_emulator: Callable[[], Emulator],
-        reward: RewardName,
+        reward: str,
         render_mode: str | None = None,
         action_names: Sequence[str] = (),
         gauges: bool = False,
+        inputs: str = "pixels",
     ) -> None:
         self.game, self.frames_per_step = game, game.rules.frames_per_step
         self.render_mode = render_mode
@@ -65,12 +65,16 @@ class RacingEnv(Environment):
         self.step_limit, self.evaluation_round = game.rules.step_limit, game.training_tracks
         self._buttons = [game.all_actions[name] for name in self.action_names]
         self._gauges = game.gauges if gauges else {}
-        shape = (game.view.height, game.view.width)
-        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
-        self.action_space = gymnasium.spaces.Discrete(len(self._buttons))  # type: ignore[assignment]
+        self._inputs, self._reward = inputs, RewardFunction(reward, game.rules)
+        picture = spaces.Box(0, 255, (game.view.height, game.view.width), np.uint8)
+        vector = spaces.Box(-np.inf, np.inf, (len(mirror_signs(game)),), np.float32)
+        both = spaces.Dict(picture=picture, vector=vector)
+        self.observation_space = (
+            picture if inputs == "pixels" else vector if inputs == "ram" else both
+        )
+        self.action_space = spaces.Discrete(len(self._buttons))  # type: ignore[assignment]
         self._open_emulator = open_emulator
         self._power_on()
-        self._reward = reward
         self._rotation = Rotation(game.training_tracks)
 
     def _power_on(self) -> None:
@@ -89,7 +93,7 @@ class RacingEnv(Environment):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frame, dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
             self._rotation = Rotation(self.game.training_tracks, seed)
@@ -109,20 +113,36 @@ class RacingEnv(Environment):
             self._picture, self.values = self._emulator.hold((), 1)
         self.progress = Progress(line, self.game.rules, self.values)
         self._referee = Referee(self.game.rules, self.progress, self._reward, self.values, training)
-        self.trail = [_TRAIL_POINT(self.values)]
+        self._ram_inputs = RamInputs(self.game, self.progress)
+        self.trail = [self._trail_point()]
         info = {"track": self._track, "start": self._start}
-        return self._frame(), info
+        return self._observation(), info
 
-    def _frame(self) -> Frame:
+    def _trail_point(self) -> tuple[int, int, int, int]:
+        values = self.values
+        return (
+            values["x"],
+            values["y"],
+            values["speed"],
+            values.get("power", -self._referee.collisions),
+        )
+
+    def _observation(self) -> Observation:
+        if self._inputs == "ram":
+            return self._ram_inputs.read(self.values)
         frame = preprocess(self._picture, self.game.view)
         draw_gauges(frame, self._gauges, self.values)
-        return frame
+        if self._inputs == "pixels":
+            return frame
+        return {"picture": frame, "vector": self._ram_inputs.read(self.values)}
 
-    def begin_evaluation(self, track: str | None, seeds: Sequence[int]) -> tuple[Frame, list[int]]:
+    def begin_evaluation(
+        self, track: str | None, seeds: Sequence[int]
+    ) -> tuple[Observation, list[int]]:
         actions = np.random.default_rng(seeds).integers(len(self._buttons), size=OPENING_STEPS)
         return self.reset(options={"track": track})[0], actions.tolist()
 
-    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         frames = self.frames_per_step
         with self._noting_loss():
             while frames:
@@ -135,10 +155,10 @@ class RacingEnv(Environment):
                     self.on_picture(self._picture)
         if self._training:
             self._rotation.count_step(self._track)
-        self.trail.append(_TRAIL_POINT(self.values))
+        self.trail.append(self._trail_point())
         reward, terminated, truncated = self._referee.judge(self.values)
         info = {"race": self.episode()} if terminated or truncated else {}
-        return self._frame(), reward, terminated, truncated, info
+        return self._observation(), reward, terminated, truncated, info
 
     def scripted_actions(self) -> Iterator[int]:
         """What the scripted driver would do at each step, for the rest of this episode."""

@@ -30,7 +30,11 @@ def game_for(settings: Settings) -> Game:
             name = re.sub(r"^\W+|[^\w .'-]", "", path.stem)[:60] or "start"
             if name.casefold() in map(str.casefold, own):
                 raise UserError(f"Two --start files are both called '{name}'. Rename one.")
-            own[name] = Track(state=path)
+            # A game without tables has to be told which track a start is on.
+            like = game.tracks.get(name) or game.tracks[game.training_tracks[0]]
+            if name not in game.tracks and len(game.training_tracks) > 1:
+                like = Track()
+            own[name] = Track(state=path, line=like.line, recorded_lap=like.recorded_lap)
         rest = {
             name: track.model_copy(update={"training": False})
             for name, track in game.tracks.items()
@@ -59,7 +63,7 @@ def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
     game = game_for(settings)
     opener, actions = emulator_opener(settings, game), list(chosen_actions(game, settings))
     gauges = settings.controls == "full"
-    return RacingEnv(game, opener, settings.reward, render_mode, actions, gauges)
+    return RacingEnv(game, opener, settings.reward, render_mode, actions, gauges, settings.inputs)
 
 
 def emulator_name(settings: Settings) -> str:

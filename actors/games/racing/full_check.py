@@ -16,6 +16,7 @@ from actors.games.racing.environment import RacingEnv
 from actors.games.racing.from_settings import emulator_name, emulator_opener, game_for, open_race
 from actors.games.racing.game_file import Game
 from actors.games.racing.rehearsal import LAP_CHECKS, Rehearsal
+from actors.games.racing.reward_trial import describe_rewards, try_reward
 from actors.games.racing.roms import read_rom, rom_hash
 from hotlap_core.config.settings import Settings
 from hotlap_core.config.user_files import writable_path
@@ -56,7 +57,7 @@ class _Findings:
 
     def write(self, path: Path, game: Game) -> None:
         """It holds no picture and no table of the game's, since those come from the ROM."""
-        paths = {"rom": {"file"}, "tracks": {"__all__": {"state"}}}
+        paths = {"rom": {"file"}, "tracks": {"__all__": {"state", "recorded_lap"}}}
         contents = {
             "hotlap": version("hotlap"),
             "system": f"{platform.platform()}, Python {platform.python_version()}",
@@ -90,11 +91,13 @@ def _rehearse(environment: RacingEnv, track: str, findings: _Findings) -> None:
 
 
 def _run_checks(settings: Settings, sheet: Path, findings: _Findings) -> None:
-    with contextlib.closing(open_race(settings)) as environment:
+    with contextlib.closing(
+        open_race(settings.model_copy(update={"inputs": "pixels"}))
+    ) as environment:
         game, frames = environment.game, {}
         findings.add("ok", f"Started {emulator_name(settings)}")
         environment.reset(options={"track": game.training_tracks[0]})  # nothing works without it
-        for each in checks.ALL:
+        for each in checks.all_for(game):
             try:
                 findings.add("ok", each(environment))
             except UserError as error:
@@ -109,6 +112,8 @@ def _run_checks(settings: Settings, sheet: Path, findings: _Findings) -> None:
             findings.add("note" if note else "ok", note or f"Reached {track}")
             if game.tracks[track].training:
                 _rehearse(environment, track, findings)
+        for line in describe_rewards(settings.reward, try_reward(environment)):
+            findings.add("ok", line)
         for note in environment.starts.menus.notes:
             findings.add("note", note)
         speed = steps_per_second(environment)

@@ -7,15 +7,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from actors.emulators.base import SCREEN_ROWS, Address, Button, Variable
+from actors.emulators.base import SCREEN_ROWS, Address, Button, Values, Variable
 from hotlap_core.config.parsing import ONE_OR_MANY, WHOLE_NUMBER, any_case
 from hotlap_core.config.settings import Count, Positive, Share
 from hotlap_core.records import Name, Record
 
-RULE_VARIABLES = (
-    "speed", "power", "x", "y", "heading", "travel_heading", "checkpoint", "last_checkpoint",
+_REFEREED = (
+    "speed", "x", "y", "power", "heading", "travel_heading", "checkpoint", "last_checkpoint",
     "lap", "wrong_way", "finished", "destroyed",
 )  # fmt: skip
+_RULES_OF_VARIABLES = {
+    "power": "full_power", "heading": "heading_per_turn", "travel_heading": "heading_per_turn",
+}  # fmt: skip
+_NEAR_MISS = 0.85
 
 Sha1 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{40}$")]
 MOST_PRESS_FRAMES = 36_000
@@ -23,6 +27,7 @@ Frames = Annotated[int, Field(ge=1, le=MOST_PRESS_FRAMES), WHOLE_NUMBER]
 Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], ONE_OR_MANY]
 Expected = dict[str, int | bool]
 _TrackWord = Literal["track"]
+_Points = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=4096)]
 _MOST_ROUTES = 64
 MOST_LOOK_AHEAD_FRAMES = 1000
 _LookAheadFrames = Annotated[float, Field(ge=0, le=MOST_LOOK_AHEAD_FRAMES)]
@@ -84,6 +89,10 @@ class Track(Record):
     select: Expected = Field(default_factory=dict)
     state: Path | None = None
     """A save state to start from, in place of the menus. Relative to the game file."""
+    line: _Points | None = None
+    """The centre line as x and y, from the finish line on, in place of the game's tables."""
+    recorded_lap: Path | None = None
+    """A start from `hotlap play`, saved after a lap. Its path stands in for the centre line."""
     training: bool = True
     driver: DriverTuning | None = None
     """Over the game's own."""
@@ -104,16 +113,18 @@ class Fork(Record):
 
 
 class Rules(Record):
-    full_power: Count
+    full_power: Count = 1
     top_speed: Count
-    target_speed: Count
+    target_speed: Count | None = None
     speed_per_unit_a_frame: Positive
-    heading_per_turn: Count
-    checkpoints_x: Address
-    checkpoints_y: Address
+    heading_per_turn: Count = 1
+    checkpoints_x: Address | None = None
+    checkpoints_y: Address | None = None
     fork: Fork | None = None
-    step_limit: Count
-    patience_steps: Count
+    laps: Count | None = None
+    """Of a race, if the game has no `finished` variable."""
+    step_limit: Count = 4500
+    patience_steps: Count = 90
     training_power_share: Share = 0.75
     mishap_penalty: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.3
     """A crash already loses speed. Much more would drown the small gains of a good line."""
@@ -121,6 +132,9 @@ class Rules(Record):
     bootstrap_endings: bool = False
     wrong_way_steps: Count = 3
     frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4
+
+    def power_share(self, values: Values) -> float:
+        return values.get("power", self.full_power) / self.full_power
 
     @property
     def top_step_units(self) -> float:
@@ -162,22 +176,44 @@ class Game(Record):
     """Over `training`, when a GPU learns."""
 
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        awaited = [press.until for press in self.menu if isinstance(press.until, dict)]
+    def _check_variables(self) -> Self:
+        rules, awaited = (
+            self.rules,
+            [each.until for each in self.menu if isinstance(each.until, dict)],
+        )
         awaited += [track.select for track in self.tracks.values()]
         awaited += [self.arrival.required, self.arrival.preferred, self.gauges]
-        if math.prod(len(press.taps) for press in self.menu) > _MOST_ROUTES:
-            raise ValueError(f"the counts of taps in [[menu]] make over {_MOST_ROUTES} routes")
-        if missing := set(RULE_VARIABLES).union(*awaited) - self.variables.keys():
-            spare = self.variables.keys() - set(RULE_VARIABLES).union(*awaited)
+        needed = {"speed", "x", "y"}.union(*awaited, () if rules.laps else ["finished"])
+        if (rules.checkpoints_x is None) != (rules.checkpoints_y is None):
+            raise ValueError("[rules] needs both checkpoints_x and checkpoints_y, or neither")
+        if rules.checkpoints_x is not None:
+            needed.add("last_checkpoint")
+        spare = self.variables.keys() - needed.union(_REFEREED)
+        if missing := needed - self.variables.keys():
             near = [each for name in missing for each in get_close_matches(name, spare, 1)]
             hint = f". Is '{min(near)}' misspelt?" if near else ""
+            hint = hint or ". In place of finished, [rules] may give laps" * ("finished" in missing)
             raise ValueError(f"[variables] lacks {', '.join(sorted(missing))}{hint}")
+        # An optional variable that is misspelt would only be missed after hours of training.
+        for name in sorted(set(_REFEREED) - self.variables.keys()):
+            for near_miss in get_close_matches(name, spare, 1, _NEAR_MISS):
+                raise ValueError(f"[variables] lacks {name}. Is '{near_miss}' misspelt?")
+        for name, rule in _RULES_OF_VARIABLES.items():
+            if name in self.variables and rule not in rules.model_fields_set:
+                raise ValueError(f"[rules] lacks {rule}, which the variable {name} needs")
+        return self
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if math.prod(len(press.taps) for press in self.menu) > _MOST_ROUTES:
+            raise ValueError(f"the counts of taps in [[menu]] make over {_MOST_ROUTES} routes")
         if twice := self.actions.keys() & self.full_actions.keys():
             raise ValueError(f"'{min(twice)}' is in both [actions] and [full_actions]")
         for kind, names in (("tracks", self.tracks), ("actions", self.all_actions)):
             if len(set(map(str.casefold, names))) < len(names):
                 raise ValueError(f"two {kind} have names that differ only in letter case")
+        if both := [name for name, each in self.tracks.items() if each.line and each.recorded_lap]:
+            raise ValueError(f"the track {both[0]} takes only one of line and recorded_lap")
         if not self.training_tracks:
             raise ValueError("no track is for training")
         if self.view.first_row >= self.view.last_row:

@@ -42,6 +42,7 @@ def _resolved(path: Path, children: int = 0) -> dict[str, Any]:
     _anchor(values.get("rom"), "file", path.parent)
     for track in tracks.values() if isinstance(tracks := values.get("tracks"), dict) else ():
         _anchor(track, "state", path.parent)
+        _anchor(track, "recorded_lap", path.parent)
     keys = {key: values.pop(key) for key in _Inheritance.model_fields if key in values}
     if not (parent := (inheritance := validated(_Inheritance, keys, path)).extends):
         return values

@@ -10,15 +10,17 @@ from actors.games.racing import checks
 from actors.games.racing.controls import chosen_actions, mirrored_actions
 from actors.games.racing.from_settings import emulator_name, game_for, open_race
 from actors.games.racing.full_check import check_race
-from actors.games.racing.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES
-from actors.games.racing.rewards import largest_return
+from actors.games.racing.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES, load_game
+from actors.games.racing.ram_inputs import mirror_signs
+from actors.games.racing.reward_trial import measured_largest_return, try_reward
+from actors.games.racing.rewards import REWARDS, largest_return
 from actors.games.racing.standalone_game import standalone_game
 from actors.games.racing.watch_variables import watch_variables
-from hotlap_core.config.recipes import Overrides
+from hotlap_core.config.recipes import RAM_DEFAULTS, Overrides, overlay
 from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
-from hotlap_core.records import Race
+from hotlap_core.records import Mirroring, Race
 
 _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 
@@ -27,7 +29,7 @@ class RacingKind(GameKind):
     plural, episode_type = "races", Race
     own_settings = (
         "bizhawk", "emulator", "rom", "any_rom", "start", "controls", "reward", "drop_actions",
-        "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings",
+        "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings", "inputs",
     )  # fmt: skip
     open = staticmethod(open_race)
     describe_emulator = staticmethod(emulator_name)
@@ -38,28 +40,47 @@ class RacingKind(GameKind):
 
     def facts(self, settings: Settings) -> GameFacts:
         actions = chosen_actions(game := game_for(settings), settings)
+        signs = None if settings.inputs == "pixels" else mirror_signs(game)
+        size, only_ram = len(signs or ()), settings.inputs == "ram"
+        mirroring = (
+            Mirroring(actions=mirrored_actions(actions), signs=signs) if settings.mirror else None
+        )
         return GameFacts(
             name=game.name,
             category="racing",
-            frame_shape=(game.view.height, game.view.width),
+            frame_shape=(size,) if only_ram else (game.view.height, game.view.width),
+            vector_size=0 if only_ram else size,
             actions=len(actions),
-            defaults=game.training,
+            defaults=overlay(RAM_DEFAULTS if only_ram else {}, game.training),
             training_tracks=game.training_tracks,
-            mirrored_actions=mirrored_actions(actions) if settings.mirror else None,
+            mirroring=mirroring,
             buttons=list(actions.values()),
             gpu_defaults=game.gpu_training,
         )
 
     def complete(self, source: str, chosen: Overrides, weights: Architecture | None) -> Overrides:
-        return ({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}) | chosen
+        found = {"inputs": load_game(source).training.get("inputs", "pixels")}
+        if weights:
+            sees = "both" if weights.vector_size else "pixels"
+            found["inputs"] = sees if weights.sees_pictures else "ram"
+        return found | ({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}) | chosen
 
     def value_limit(self, settings: Settings) -> float:
-        return round(largest_return(settings.reward, settings.horizon_steps), 6)
+        measured = self.measured_value_limit(settings)
+        return measured or round(largest_return(settings.reward, settings.horizon_steps), 6)
+
+    def measured_value_limit(self, settings: Settings) -> float | None:
+        if settings.reward in REWARDS:
+            return None
+        with contextlib.closing(open_race(settings)) as race:
+            return measured_largest_return(try_reward(race), settings.discount)
 
     def check_before_training(self, settings: Settings) -> list[str]:
         with contextlib.closing(open_race(settings)) as race:
             for check in checks.BEFORE_TRAINING:
                 check(race)
+            if settings.reward not in REWARDS:
+                try_reward(race)
             notes = [checks.reach_starts(race, track)[1] for track in race.game.training_tracks]
             return [*race.starts.menus.notes, *filter(None, notes)]
 

@@ -8,6 +8,7 @@ from actors.games.racing.progress import MOST_GAIN
 from hotlap_core.records import Race
 
 LAP_CHECKS = "distance over the line, the lap count, cut-offs and the reward"
+_TABLES = "variables.checkpoint, last_checkpoint, checkpoints_x, checkpoints_y and fork"
 _JUMP_STEPS = 8
 """Of top speed. A car deep inside a sharp bend can pass a few gates at once."""
 _EVIDENCE_STEPS = 3
@@ -45,7 +46,8 @@ class Rehearsal:
         return self.race.finished or self.race.laps > 1.1
 
     def _series(self, variable: str) -> list[int]:
-        return [moment.values[variable] for moment in self._moments]
+        """Zeros, if the game file does not have it."""
+        return [moment.values.get(variable, 0) for moment in self._moments]
 
     def _jumps(self) -> list[int]:
         moments, slack = self._moments, _JUMP_STEPS * self._rules.top_step_units
@@ -63,15 +65,16 @@ class Rehearsal:
         return (
             f"the distance jumps by {after.measured - before.measured:,.0f} units at step "
             f"{jumps[0]}, while the car moves {after.moved:.0f} ({len(jumps)} jump(s) in all). "
-            "Check variables.checkpoint, last_checkpoint, checkpoints_x, checkpoints_y and fork"
+            f"Check {_TABLES if self._line.is_the_games else 'its line or recorded_lap'}"
         )
 
     def _stuck_counter(self) -> str | None:
         segments = self.race.laps * (len(self._line.points) - 1)
-        if segments > 3 and len(set(self._series("checkpoint"))) == 1:
+        known = self._moments[0].values
+        if "checkpoint" in known and segments > 3 and len(set(self._series("checkpoint"))) == 1:
             return "the waypoint never changes as the car drives on. Check variables.checkpoint"
         laps = self._series("lap")
-        if abs(laps[-1] - laps[0] - self.race.laps) > 1.1:
+        if "lap" in known and abs(laps[-1] - laps[0] - self.race.laps) > 1.1:
             return (
                 f"the car drove {self.race.laps:.1f} laps, but the lap went from {laps[0]} to "
                 f"{laps[-1]}. Check variables.lap"
@@ -90,7 +93,7 @@ class Rehearsal:
         powers, last = self._series("power")[recent], self._moments[-1]
         if powers[-1] < 0 and not last.moved:
             return f"the car lies still with no power {when}, but is not destroyed. Check destroyed"
-        if powers[-1] < max(powers) or self.race.wrong_way:
+        if powers[-1] < max(powers) or self.race.wrong_way or "power" not in last.values:
             return None  # the driver has crashed, which is no fault of the game file
         return (
             f"the race is cut off as stalled {when}, with no crash. If it was over, check "

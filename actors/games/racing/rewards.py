@@ -1,10 +1,16 @@
-"""The two rewards, as pure functions of what happened in a step."""
+"""The built-in rewards. A user's own is a function of the same kind.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+`before` and `after` map the game file's variables to their values on each side of a step. They also
+hold `distance` along the track, `off_centre` and `mishap`. A function gets the game file's [rules]
+if it has a parameter of that name. It returns a number, or named terms that add up to the reward.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from actors.games.racing.game_file import Rules
-from hotlap_core.config.settings import RewardName
+
+Variables = Mapping[str, float]
 
 _TOP_SPEED_REWARD = 0.1
 _REACHING_TOP_SPEED_REWARD = 2.0
@@ -13,35 +19,16 @@ _FAST_PACE = 1.25
 """Of top speed along the centre line, with boosts and by cutting bends."""
 
 
-@dataclass(frozen=True)
-class Step:
-    speed: int
-    speed_gain: int
-    distance: float
-    """Gained along the centre line; negative when driving backwards."""
-    off_centre: float
-    """The distance to the centre line."""
-    lost_power: bool
-    wrong_way: bool
-    destroyed: bool
-    set_back: bool
-    finished: bool
-
-    @property
-    def mishap(self) -> bool:
-        return self.lost_power or self.destroyed or self.wrong_way or self.set_back
-
-
-def speed_reward(step: Step, rules: Rules) -> float:
+def speed_reward(before: Variables, after: Variables, rules: Rules) -> float:
     """It pays the same at any speed above the target, and in either direction."""
-    if step.finished:
+    if after["finished"]:
         return 1.0
-    if step.mishap:
+    if after["mishap"]:
         return -1.0
-    return float(step.speed >= rules.target_speed)
+    return float(after["speed"] >= (rules.target_speed or rules.top_speed / 2))
 
 
-def lap_time_reward(step: Step, rules: Rules) -> float:
+def lap_time_reward(before: Variables, after: Variables, rules: Rules) -> dict[str, float]:
     """Pays for distance along the track, so backwards costs what forwards earns.
 
     Every clean race earns about the same total, and the discount makes earning it sooner worth
@@ -51,21 +38,20 @@ def lap_time_reward(step: Step, rules: Rules) -> float:
     """
     top_distance = rules.top_step_units
     # Bounded, because a car that is set back can lose a great deal of ground in one step.
-    pace = max(-2.0, min(2.0, step.distance / top_distance))
-    gain = _REACHING_TOP_SPEED_REWARD * step.speed_gain / rules.top_speed
-    straying = rules.off_centre_penalty * min(
-        _MOST_STEPS_OFF_CENTRE, step.off_centre / top_distance
-    )
-    return _TOP_SPEED_REWARD * pace + gain - straying - rules.mishap_penalty * step.mishap
+    pace = max(-2.0, min(2.0, (after["distance"] - before["distance"]) / top_distance))
+    straying = min(_MOST_STEPS_OFF_CENTRE, after["off_centre"] / top_distance)
+    return {
+        "distance": _TOP_SPEED_REWARD * pace,
+        "speed": _REACHING_TOP_SPEED_REWARD * (after["speed"] - before["speed"]) / rules.top_speed,
+        "off_centre": -rules.off_centre_penalty * straying,
+        "mishap": -rules.mishap_penalty * after["mishap"],
+    }
 
 
-REWARDS: dict[RewardName, Callable[[Step, Rules], float]] = {
-    "speed": speed_reward,
-    "lap-time": lap_time_reward,
-}
+REWARDS: dict[str, Callable[..., Any]] = {"speed": speed_reward, "lap-time": lap_time_reward}
 
 
-def largest_return(reward: RewardName, horizon_steps: float) -> float:
+def largest_return(reward: str, horizon_steps: float) -> float:
     """What a fast car can earn from any state, when the discount sums that many steps."""
     if reward == "speed":
         return horizon_steps

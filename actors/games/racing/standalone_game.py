@@ -33,13 +33,13 @@ def standalone_game(settings: Settings, for_this_machine: bool) -> dict[str, byt
         del values["training"], values["gpu_training"]
     starts: dict[str, bytes] = {}
     for name, track in list(values["tracks"].items()):
-        if not (path := game.tracks[name].state):
+        paths = {key: Path(track[key]) for key in ("state", "recorded_lap") if key in track}
+        if not all(map(Path.is_file, paths.values())):
+            del values["tracks"][name]  # it is not for training, or the run would have been refused
             continue
-        if not path.is_file():  # it is not for training, or the run would have been refused
-            del values["tracks"][name]
-        else:
-            track["state"] = f"start-{len(starts)}.{'toml' if is_start_file(path) else 'state'}"
-            starts[track["state"]] = path.read_bytes()
+        for key, path in paths.items():
+            track[key] = f"start-{len(starts)}.{'toml' if is_start_file(path) else 'state'}"
+            starts[track[key]] = path.read_bytes()
     return starts | {GAME_FILE: (_HEADING + tomli_w.dumps(values)).encode()}
 
 

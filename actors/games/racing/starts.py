@@ -1,13 +1,15 @@
 """Where episodes begin. A start is a button script from power-on, so it serves any emulator."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-from actors.emulators.base import Emulator
-from actors.games.racing.centre_line import CentreLine, degrees_right, direction
+from actors.emulators.base import Emulator, Values
+from actors.games.racing.centre_line import CentreLine, degrees_right, position
 from actors.games.racing.driver import Driver, can_drive
 from actors.games.racing.game_file import Game, Press
 from actors.games.racing.menus import Menus, Script, run_script
 from actors.games.racing.progress import Progress
+from actors.games.racing.recorded_line import recorded_line
 from actors.games.racing.start_files import is_start_file, read_start_file
 from hotlap_core.errors import UserError
 
@@ -53,42 +55,70 @@ class Starts:
         self._game = game
         self._emulator = emulator
         self.menus = Menus(game, emulator)
-        self._grids: dict[str, tuple[Start, CentreLine]] = {}
+        self._grids: dict[str, tuple[Start, Values]] = {}
+        self._lines: dict[str, CentreLine] = {}
         self._later: dict[str, list[Start]] = {}
 
     def find(self, track: str, number: int) -> tuple[int, Start, CentreLine]:
         """Start 0 is the grid. It also stands in for a start that the driver cannot reach."""
-        if track not in self._grids:
-            self._grids[track] = self._reach_grid(track)
-        grid, line = self._grids[track]
+        grid = self.grid(track)
+        if track not in self._lines:
+            self._lines[track] = self._find_line(track)
+        line = self._lines[track]
         if number and track not in self._later:
             self._later[track] = self._drive_on(track, grid, line)
         if 0 < number <= len(self._later.get(track, ())):
             return number, self._later[track][number - 1], line
         return 0, grid, line
 
-    def _reach_grid(self, track: str) -> tuple[Start, CentreLine]:
+    def grid(self, track: str) -> Start:
+        if track not in self._grids:
+            script, values = self._reach_grid(track)
+            self._grids[track] = Start(script, self._emulator.save()), values
+        return self._grids[track][0]
+
+    def recorded_script(self, path: Path) -> Script:
+        """Leaves the emulator at power-on, where the script begins."""
+        if (saved := read_start_file(path)).game != self._game.name:
+            raise UserError(f"{path} is a start for {saved.game}, not {self._game.name}.")
+        self.menus.power_on()
+        return saved.script
+
+    def _reach_grid(self, track: str) -> tuple[Script, Values]:
         script: Script = (Press(frames=1),)
         if not (path := self._game.tracks[track].state):
-            script, values = self.menus.reach(track)
-        elif not path.is_file():
+            return self.menus.reach(track)
+        if not path.is_file():
             raise UserError(f"There is no save state at {path}.")
+        if is_start_file(path):
+            script = self.recorded_script(path)
         else:
-            if is_start_file(path):
-                if (saved := read_start_file(path)).game != self._game.name:
-                    raise UserError(f"{path} is a start for {saved.game}, not {self._game.name}.")
-                script = saved.script
-                self.menus.power_on()
-            else:
-                self._emulator.load_file(path)
-            values = run_script(self._emulator, script)
-        line = CentreLine.read(self._emulator, self._game.rules, values)
-        if not line.length:
-            raise UserError(
-                f"The waypoint tables of {track} are empty. Check that it starts in a race, and "
-                "checkpoints_x, checkpoints_y and last_checkpoint in the game file."
+            self._emulator.load_file(path)
+        return script, run_script(self._emulator, script)
+
+    def _find_line(self, track: str) -> CentreLine:
+        own, rules, (grid, values) = self._game.tracks[track], self._game.rules, self._grids[track]
+        line: CentreLine | None = None
+        fault = f"{track} has no centre line. Give it a line or a recorded_lap"
+        if own.line:
+            line = CentreLine.through([complex(*point) for point in own.line])
+        elif path := own.recorded_lap:
+            script = self.recorded_script(path)
+            line = recorded_line(self._emulator, script, position(values), rules)
+            fault = (
+                f"In {path} the car never comes round past the grid of {track}. Save it after a "
+                "whole lap, or check x, y, top_speed and speed_per_unit_a_frame"
             )
-        return Start(script, self._emulator.save()), line
+        elif rules.checkpoints_x is not None:
+            self._emulator.load(grid.state)
+            line = CentreLine.read(self._emulator, rules, values)
+            fault = (
+                f"The waypoint tables of {track} are empty. Check that it starts in a race, and "
+                "checkpoints_x, checkpoints_y and last_checkpoint"
+            )
+        if not (line and line.length):
+            raise UserError(f"{fault} in the game file.")
+        return line
 
     def _drive_on(self, track: str, grid: Start, line: CentreLine) -> list[Start]:
         game, rules = self._game, self._game.rules
@@ -106,10 +136,10 @@ class Starts:
             buttons = game.all_actions[driver.choose(progress, values)]
             script.append(Press(buttons=buttons, frames=rules.frames_per_step))
             progress.update(values := run_script(self._emulator, script[-1:]))
-            if values["power"] < _LEAST_POWER_SHARE * rules.full_power:
+            if rules.power_share(values) < _LEAST_POWER_SHARE or values.get("collision"):
                 break
             road = progress.ahead(ahead) - progress.ahead(0)
-            off_degrees = abs(degrees_right(direction(values["heading"], rules), road))
+            off_degrees = abs(degrees_right(progress.nose, road))
             far_enough = progress.distance - first_distance >= LAP_SHARES[len(found)] * line.length
             if far_enough and off_degrees < _FACING_DEGREES and not values.get("airborne"):
                 found.append(Start(tuple(script), self._emulator.save()))

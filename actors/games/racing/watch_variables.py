@@ -1,21 +1,27 @@
-"""`hotlap check --watch`: prints a game's variables through its menus and a race."""
+"""`hotlap check --watch`: prints a game's variables through a race, and suggests addresses."""
 
 import contextlib
 import itertools
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+
+import numpy as np
 
 from actors.emulators.base import Button, Picture, Values
 from actors.games.racing.controls import chosen_actions
 from actors.games.racing.driver import can_drive
 from actors.games.racing.environment import RacingEnv
 from actors.games.racing.from_settings import emulator_opener, game_for
+from actors.games.racing.menus import run_script
+from actors.games.racing.ram_search import SEARCHED_BYTES, describe_addresses
+from actors.games.racing.recorded_line import in_steps
 from actors.games.racing.start_files import Recorder
 from hotlap_core.config.settings import Settings
 
 _WATCH_EVERY_FRAMES = 15
 _WATCH_HEADER_LINES = 20
+_MOST_SEARCHED_STEPS = 2000
 
 
 class _Watched(Recorder):
@@ -36,14 +42,40 @@ class _Watched(Recorder):
         return picture, values
 
 
+def _race(environment: RacingEnv, emulator: _Watched) -> Iterator[None]:
+    """Yields after each step from the grid on."""
+    game, starts = environment.game, environment.starts
+    track, frames = game.training_tracks[0], game.rules.frames_per_step
+    # A recorded lap needs no variable to be right.
+    if path := game.tracks[track].recorded_lap:
+        starts.grid(track)
+        grid_frames, emulator.frames = emulator.frames, 0
+        for number, step in enumerate(in_steps(starts.recorded_script(path), frames)):
+            run_script(emulator, step)
+            if number * frames >= grid_frames:
+                yield
+        return
+    environment.reset(options={"track": track})
+    drives = can_drive(environment.action_names)
+    for action in environment.scripted_actions() if drives else itertools.repeat(0):
+        if "race" in environment.step(action)[-1]:
+            break
+        yield
+
+
 def watch_variables(settings: Settings) -> None:
-    """Goes through the menus and lets the scripted driver race, or holds the first action."""
+    """Plays the track's recorded lap, or lets the scripted driver race, or holds one action."""
     game = game_for(settings)
-    opener, track = emulator_opener(settings, game), game.training_tracks[0]
-    names = list(chosen_actions(game, settings))
-    environment = RacingEnv(game, lambda: _Watched(opener()), settings.reward, None, names)
-    with contextlib.closing(environment):
-        environment.reset(options={"track": track})
-        for action in environment.scripted_actions() if can_drive(names) else itertools.repeat(0):
-            if "race" in environment.step(action)[-1]:
-                break
+    names, emulator = (
+        list(chosen_actions(game, settings)),
+        _Watched(emulator_opener(settings, game)()),
+    )
+    with contextlib.closing(
+        RacingEnv(game, lambda: emulator, settings.reward, None, names)
+    ) as race:
+        moments = [
+            np.array(emulator.read_words(0, SEARCHED_BYTES // 2), "<u2").view(np.uint8)
+            for step, _ in enumerate(_race(race, emulator))
+            if step < _MOST_SEARCHED_STEPS
+        ]
+    print("", *describe_addresses(np.array(moments), game.rules.frames_per_step), sep="\n")

@@ -76,7 +76,7 @@ def test_train_shows_ten_main_options_first_and_every_setting_once(capsys):
     flags = [re.findall(r"(?m)^│ --([\w-]+)", panel) for panel in panels]
     assert (panels[0].startswith("Main options"), len(flags[0])) == (True, 10)
     shown = sorted(flag.replace("-", "_") for each in flags for flag in each)
-    assert shown == sorted({*Settings.model_fields, "run", "config"} - {"game"})
+    assert shown == sorted({*Settings.model_fields, "run", "config"} - {"game", "code_hashes"})
 
 
 def test_help_and_import_load_neither_torch_nor_ray():

@@ -1,7 +1,7 @@
-"""Lets a game find the user's files from any process, as it does from the command itself.
+"""Lets the user's code find their files from any process, as it does from the command itself.
 
 Child processes start in a scratch folder, where no file of the user's can shadow a package of
-ours, and Ray's have another home. One that opens a Gymnasium game moves to the user's folders.
+ours, and Ray's have another home. One that loads the user's code moves to the user's folders.
 """
 
 import functools
@@ -36,7 +36,7 @@ def _move(inherited: str) -> None:
         os.chdir(folders["working"])
     except OSError as error:
         raise UserError(
-            f"The game cannot run in the command's working folder, {error.filename}: "
+            f"Your code cannot run in the command's working folder, {error.filename}: "
             f"{error.strerror}."
         ) from None
     if folders["home"]:
