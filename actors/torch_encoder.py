@@ -28,5 +28,10 @@ class TorchEncoder:
         state = (
             np.divide(state.transpose(2, 0, 1), 255, order="C") if state.ndim > 1 else state.copy()
         )
-        with user_code.blaming(self._name), torch.inference_mode():
-            return self._module(torch.from_numpy(state)[None])[0].float().numpy()
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # on one state, more only wait for each other
+        try:
+            with user_code.blaming(self._name), torch.inference_mode():
+                return self._module(torch.from_numpy(state)[None])[0].float().numpy()
+        finally:
+            torch.set_num_threads(threads)

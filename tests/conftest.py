@@ -1,6 +1,8 @@
 import os
 import shutil
 import signal
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -54,7 +56,7 @@ def shared_starts():
         if not isinstance(self._emulator, Snes9x):
             return drive_on(self, track, grid, line)
         game = self._game.model_dump_json(exclude={"rom", "tracks", "driver", "training"})
-        key = self._emulator._rom, game, str(self._game.tuning(track)), grid.state
+        key = self._emulator._rom, game, str(self._game.tuning(track)), grid.state, *line.points
         if key not in found:
             found[key] = drive_on(self, track, grid, line)
         return found[key]
@@ -62,3 +64,21 @@ def shared_starts():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Starts, "_drive_on", remembered)
         yield
+
+
+@pytest.fixture
+def own_module(tmp_path, monkeypatch):
+    """Writes a user's module in a new working folder. Its name is forgotten after the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = set()
+
+    def write(source, name="mine"):
+        (tmp_path / f"{name}.py").write_text(textwrap.dedent(source))
+        names.add(name)
+        sys.modules.pop(name, None)
+
+    yield write
+    for name in names:
+        sys.modules.pop(name, None)

@@ -12,6 +12,7 @@ from hotlap_core.records import Race
 
 TINY = Architecture(network="small", frame_shape=(2, 2), actions=5)
 STORED = Path(__file__).with_name("stored")
+EXAMPLES = Path(__file__).parent.with_name("examples")
 ROM = BUNDLED_FOLDER / "racer.sfc"
 PRO_ROM = BUNDLED_FOLDER / "racer-pro.sfc"
 RACER_TOML = (BUNDLED_FOLDER / "racer.toml").read_text().replace('"racer.sfc"', f"'{ROM}'")

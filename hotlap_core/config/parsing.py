@@ -49,7 +49,9 @@ def _whole_number(value: Any) -> Any:
 WHOLE_NUMBER = BeforeValidator(_whole_number)
 """Also in quotes, as 1e5, 100_000, 100,000, 0xFF or $FF."""
 
-ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+ONE_OR_MANY = BeforeValidator(
+    lambda value: [value] if isinstance(value, str | Path | int) else value
+)
 """For a list, of which a lone item needs no brackets."""
 
 

@@ -20,8 +20,12 @@ def encoder_arrays(encoder: nn.Module) -> dict[str, Tensor]:
 
 
 def _features(name: str, encoder: nn.Module, shape: tuple[int, ...], batch: int) -> int:
-    with user_code.blaming(name), torch.no_grad():
-        result: Any = encoder(torch.rand(batch, *shape))
+    try:
+        with torch.no_grad():
+            result: Any = encoder(torch.rand(batch, *shape))
+    except Exception as error:
+        what = f"On a batch of shape {(batch, *shape)}, {name}"
+        raise UserError(str(user_code.failure(what, error))) from None
     if not (isinstance(result, Tensor) and result.ndim == 2 and len(result) == batch):
         given = (
             f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else type(result).__name__

@@ -9,6 +9,7 @@ import pytest
 from actors.games.racing.centre_line import degrees_right, position
 from actors.games.racing.progress import Progress
 from actors.games.racing.referee import Referee
+from actors.games.racing.reward_function import RewardFunction
 from cartridge.pro.build import SHIPPED_ROM, build_rom
 from cartridge.pro.courses import COURSES, Tile
 from tests.cartridge.pro_console import EAST, GAME, SOUTH, WEST, Console, patch_of, series
@@ -154,7 +155,10 @@ def test_a_forbidden_jump_is_undone_by_a_craft_and_the_race_is_not_cut_off(pro):
     corner, _ = patch_of("tundra", Tile.JUMP, 1)
     first = pro.place("tundra", corner + 12 - 4j, SOUTH + 60, 2100, lap=0)
     pro.progress = progress = Progress(pro.line, GAME.rules, first)
-    referee, began = Referee(GAME.rules, progress, "lap-time", first, False), progress.distance
+    referee, began = (
+        Referee(GAME.rules, progress, RewardFunction("lap-time", GAME.rules), first, False),
+        progress.distance,
+    )
     results, carried = [], 0
     while not carried or pro.values["set_back"]:
         results.append(referee.judge(pro.hold(("B", "Down"), 4)))
@@ -176,7 +180,9 @@ def test_no_constant_action_and_no_random_play_finishes_a_lap(pro, track):
     plays = [[action] * 900 for action in range(len(actions))]
     for play in [*plays, np.random.default_rng(0).integers(len(actions), size=900)]:
         first = pro.grid(track)
-        referee = Referee(GAME.rules, pro.progress, "lap-time", first, False)
+        referee = Referee(
+            GAME.rules, pro.progress, RewardFunction("lap-time", GAME.rules), first, False
+        )
         assert any(any(referee.judge(pro.hold(actions[action], 4))[1:]) for action in play)
         assert referee.episode(track, 0).laps < 0.5
 

@@ -73,7 +73,7 @@ class PictureReader:
         self._name, self._shape, self._checks_bounds = name, space.shape, checks_bounds
         self._order = (*(each for each in range(len(space.shape)) if each not in axes), *axes)
         self._sides = tuple(space.shape[axis] for axis in axes)
-        self.bounds = low, high = extremes(self.values(space.low), self.values(space.high))
+        self.bounds = low, high = extremes(self._planes(space.low), self._planes(space.high))
         self._size = size or tuple(np.clip(self._sides, *_SIDES).tolist())
         shape = self._size if len(low) == 1 else (len(low), *self._size)
         self.space = spaces.Box(0, 255, shape, np.uint8)
@@ -91,12 +91,10 @@ class PictureReader:
 
     def values(self, observation: Any) -> NDArray[Any]:
         """Unscaled, as (planes, rows, columns)."""
-        picture = as_numbers(
-            value_at(observation, self._keys, self._name),
-            self._shape,
-            self._name,
-            place_of(self._keys),
-        )
+        return self._planes(value_at(observation, self._keys, self._name))
+
+    def _planes(self, given: Any) -> NDArray[Any]:
+        picture = as_numbers(given, self._shape, self._name, place_of(self._keys))
         if picture.shape != self._shape:
             if picture.squeeze().shape != tuple(n for n in self._shape if n != 1):
                 raise contradiction(self._name, f"shape {self._shape}", f"shape {picture.shape}")

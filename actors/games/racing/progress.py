@@ -33,7 +33,7 @@ class Progress:
         self._teleport = _TELEPORT_STEPS * rules.top_step_units
         self._segment = line.nearest_segment(position(values))
         in_lap = self._locate(values)
-        lap = -(in_lap > _GRID_SHARE * line.length)
+        lap = -1 if in_lap > _GRID_SHARE * line.length else 0
         lap = values.get("lap", lap) if line.is_the_games else lap
         # The last waypoint can lie behind the grid, as well as ahead of it.
         self.distance = (

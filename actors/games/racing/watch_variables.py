@@ -43,19 +43,21 @@ class _Watched(Recorder):
 
 
 def _race(environment: RacingEnv, emulator: _Watched) -> Iterator[None]:
-    """Yields after each step from the grid on."""
+    """Yields on the grid, and after each step from there."""
     game, starts = environment.game, environment.starts
     track, frames = game.training_tracks[0], game.rules.frames_per_step
     # A recorded lap needs no variable to be right.
     if path := game.tracks[track].recorded_lap:
         starts.grid(track)
         grid_frames, emulator.frames = emulator.frames, 0
+        yield
         for number, step in enumerate(in_steps(starts.recorded_script(path), frames)):
             run_script(emulator, step)
             if number * frames >= grid_frames:
                 yield
         return
     environment.reset(options={"track": track})
+    yield
     drives = can_drive(environment.action_names)
     for action in environment.scripted_actions() if drives else itertools.repeat(0):
         if "race" in environment.step(action)[-1]:

@@ -65,7 +65,7 @@ def test_a_gauge_is_its_own_mirror_image_and_stays_in_its_row(width):
 
 def test_mirroring_follows_the_buttons():
     facts = facts_of(resolve_settings({"game": "fzero", "mirror": True}))
-    assert facts.mirrored_actions == [0, 2, 1, 4, 3, 6, 5, 7, 8, 9]
+    assert facts.mirroring.actions == [0, 2, 1, 4, 3, 6, 5, 7, 8, 9]
 
 
 def test_full_controls_need_a_game_file_that_has_them(tmp_path):

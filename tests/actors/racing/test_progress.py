@@ -7,6 +7,7 @@ from actors.games.racing.centre_line import CentreLine
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.progress import MOST_GAIN, Progress
 from actors.games.racing.referee import Referee
+from actors.games.racing.reward_function import RewardFunction
 
 RULES = load_game("fzero").rules
 HALF_WIDTH = 110
@@ -108,7 +109,7 @@ def on_sharp(distance, **more):
 @pytest.mark.parametrize("carried", [True, False])
 def test_a_car_that_is_set_back_loses_the_ground_and_has_time_to_regain_it(carried):
     progress = Progress(SHARP, RULES, first := on_sharp(2800))
-    referee = Referee(RULES, progress, "lap-time", first, training=True)
+    referee = Referee(RULES, progress, RewardFunction("lap-time", RULES), first, training=True)
     back = (
         [on_sharp(2800 - 10 * n, set_back=1) for n in range(131)] if carried else [on_sharp(1500)]
     )

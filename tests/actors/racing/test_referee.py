@@ -5,6 +5,7 @@ from actors.games.racing.from_settings import game_for
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.progress import Progress
 from actors.games.racing.referee import Referee
+from actors.games.racing.reward_function import RewardFunction
 from hotlap.run.resolve_settings import resolve_settings
 
 RULES = load_game("racer").rules.model_copy(update={"top_speed": 2560, "step_limit": 100})
@@ -15,7 +16,9 @@ CALM |= {"wrong_way": 0, "finished": 0, "destroyed": 0}
 
 
 def referee(reward="speed", training=True, rules=RULES):
-    return Referee(rules, Progress(LINE, rules, CALM), reward, CALM, training)
+    return Referee(
+        rules, Progress(LINE, rules, CALM), RewardFunction(reward, rules), CALM, training
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,9 @@ def test_the_touring_recipe_charges_for_leaving_the_centre_line(y, reward):
     rules = RULES.model_copy(
         update=resolve_settings({"recipe": "touring"}).model_dump(include={"off_centre_penalty"})
     )
-    judge = Referee(rules, Progress(LINE, rules, CALM | {"y": y}), "lap-time", CALM, True).judge
+    judge = Referee(
+        rules, Progress(LINE, rules, CALM | {"y": y}), RewardFunction("lap-time", rules), CALM, True
+    ).judge
     assert judge(CALM | {"x": 40, "y": y})[0] == pytest.approx(reward)
 
 
