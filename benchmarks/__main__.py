@@ -29,7 +29,7 @@ USUAL = {
     "waits": "waits",
 }
 """By name, the module that has a function of that name. It yields Rows, or text."""
-ON_REQUEST = {"finish": "finishing", "tune": "finishing"}
+ON_REQUEST = {"ideas": "own_ideas", "ram": "finishing", "finish": "finishing", "tune": "finishing"}
 _PEERS_PARTS = ("stable_baselines3", "torchrl", "torch")
 
 

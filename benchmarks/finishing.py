@@ -79,7 +79,7 @@ def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
     with (
         tempfile.TemporaryDirectory() as run,
         peers_environment() as environment,
-        playing(Settings()) as judge,
+        playing(Settings(inputs=chosen.get("inputs", "pixels"))) as judge,
     ):
         arguments, began = _command(side, run, chosen, one_core), time.monotonic()
         environment = environment if side == PEER else os.environ
@@ -132,3 +132,8 @@ def finish():
     for seed, (side, chosen) in itertools.product(SEEDS, CHOSEN.items()):
         found[side].append(seconds_to_finish(side, chosen | {"seed": seed}))
     yield Row("Seconds to finish 90% of races", found["Hotlap"], PEER, found[PEER], 2, True)
+
+
+def ram():
+    found = [seconds_to_finish("Hotlap", {"inputs": "ram", "seed": seed}, 120) for seed in SEEDS]
+    yield f"Seconds to finish 90% of races with --inputs ram: {[round(each, 0) for each in found]}"

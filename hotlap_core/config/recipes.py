@@ -36,7 +36,20 @@ DEFAULTS: dict[Category, Overrides] = {
     },
 }
 """Beneath a game's own defaults. Those of Settings are for racing."""
-RAM_DEFAULTS: Overrides = {"precision": "fp32"}
+RAM_DEFAULTS: Overrides = {
+    "precision": "fp32",
+    # A network this small learns from eight times the samples in the time that the emulator takes.
+    "batch_size": 128,
+    "replay_ratio": 64.0,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.05,
+    "target_period": 50,
+    "broadcast_updates": 8,
+    "averaging_updates": 200,
+    "warmup_steps": 200,
+    "epsilon_decay": 1_000,
+    "mirror": True,
+}
 """For a race whose inputs are only numbers from RAM."""
 
 _DUELING_DOUBLE: Overrides = {

@@ -7,9 +7,10 @@ from pathlib import Path
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.kind import GAME_FILE, GameFacts, GameKind
 from actors.games.racing import checks
-from actors.games.racing.controls import chosen_actions, mirrored_actions
+from actors.games.racing.controls import button_set, chosen_actions, mirrored_actions
 from actors.games.racing.from_settings import emulator_name, game_for, open_race
 from actors.games.racing.full_check import check_race
+from actors.games.racing.game_file import Game
 from actors.games.racing.game_loader import BUNDLED_FOLDER, BUNDLED_GAMES, load_game
 from actors.games.racing.ram_inputs import mirror_signs
 from actors.games.racing.reward_trial import measured_largest_return, try_reward
@@ -23,6 +24,15 @@ from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import Mirroring, Race
 
 _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
+
+
+def _ram_defaults(game: Game) -> Overrides:
+    try:
+        for actions in (game.actions, game.all_actions):
+            mirrored_actions({name: button_set(buttons) for name, buttons in actions.items()})
+    except UserError:
+        return RAM_DEFAULTS | {"mirror": False}
+    return RAM_DEFAULTS
 
 
 class RacingKind(GameKind):
@@ -51,7 +61,7 @@ class RacingKind(GameKind):
             frame_shape=(size,) if only_ram else (game.view.height, game.view.width),
             vector_size=0 if only_ram else size,
             actions=len(actions),
-            defaults=overlay(RAM_DEFAULTS if only_ram else {}, game.training),
+            defaults=overlay(_ram_defaults(game) if only_ram else {}, game.training),
             training_tracks=game.training_tracks,
             mirroring=mirroring,
             buttons=list(actions.values()),
@@ -59,10 +69,12 @@ class RacingKind(GameKind):
         )
 
     def complete(self, source: str, chosen: Overrides, weights: Architecture | None) -> Overrides:
-        found = {"inputs": load_game(source).training.get("inputs", "pixels")}
+        found: Overrides = {"inputs": load_game(source).training.get("inputs", "pixels")}
         if weights:
             sees = "both" if weights.vector_size else "pixels"
             found["inputs"] = sees if weights.sees_pictures else "ram"
+        if (found | chosen)["inputs"] == "ram":
+            found["recolour_share"] = 0.0  # whatever the recipe says
         return found | ({"emulator": "bizhawk"} if os.getenv(FOLDER_VARIABLE) else {}) | chosen
 
     def value_limit(self, settings: Settings) -> float:

@@ -84,6 +84,7 @@ def test_the_examples_check_train_and_resume_after_an_edit(tmp_path, own_module,
         hotlap.evaluate("run")
 
 
+@pytest.mark.long
 def test_a_cluster_trains_the_examples_and_refuses_a_worker_with_another_copy(new_host, tmp_path):
     head, worker, run = new_host("head"), new_host("worker"), tmp_path / "run"
     for path in EXAMPLES.glob("*.py"):
