@@ -21,7 +21,7 @@ from hotlap_core.errors import RunError, UserError
 from tests.hotlap.commands import QUICK, Command, rows_of, summary_of
 from tests.support import EXAMPLES, quick_and_long, variant
 
-SHORT = {"steps": 300, "warmup_steps": 100, "evaluation_share": 0, "step_limit": 40}
+SHORT = {"steps": 300, "evaluation_share": 0, "step_limit": 40}
 EXAMPLE_FLAGS = ["--reward", "smooth_reward:reward", "--network", "normalised_encoder:encoder"]
 FAILING = """
 from pathlib import Path
@@ -132,7 +132,7 @@ def test_what_a_notebook_defines_trains_serially_and_is_explained_otherwise(tmp_
     own = {"reward": lambda before, after: 2.0, "network": module, "inputs": "ram"} | SHORT
     with pytest.raises(UserError, match=r"Move it to a file.*serial=True"):
         hotlap.train(run=tmp_path, **own)
-    hotlap.train(run=tmp_path, serial=True, **own | {"warmup_steps": 200})
+    hotlap.train(run=tmp_path, serial=True, **own)
     (race,) = hotlap.evaluate(tmp_path, episodes=1)
     assert race.score == 2 * race.steps
     assert torch.equal(module[0].weight, first)
