@@ -32,11 +32,12 @@ class GameFacts(NamedTuple):
     vector_size: int = 0
 
     def check_fits(self, architecture: Architecture) -> None:
-        theirs_read = architecture.frame_shape, architecture.vector_size
-        if (
-            theirs_read != (self.frame_shape, self.vector_size)
-            or architecture.actions != self.actions
-        ):
+        if architecture.vector_size != self.vector_size:
+            raise UserError(
+                f"These weights read {architecture.vector_size} values beside each picture, and "
+                f"{self.name} gives {self.vector_size}. Use the inputs that they learnt from."
+            )
+        if (architecture.frame_shape, architecture.actions) != (self.frame_shape, self.actions):
             raise UserError(
                 f"These weights expect observations of shape {architecture.frame_shape} and "
                 f"{architecture.actions} actions. {self.name} has {self.frame_shape} and "

@@ -17,7 +17,7 @@ from hotlap.store.run_folder import (
 )
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.user_files import writable_path
-from hotlap_core.errors import UserError
+from hotlap_core.errors import RunError, UserError
 from hotlap_core.storage.atomic_write import write_atomically
 
 _OVERLAY_FILE = Path("comparison.html")
@@ -33,7 +33,7 @@ def _bring_showcase_up_to_date(run: Path) -> None:
             best = find_policy(run).path
             if not shown or shown.weights_file != best.name:
                 showcase.record(run, read_settings(run), best, races_per_track=1)
-    except (UserError, OSError) as error:
+    except (UserError, RunError, OSError) as error:
         cause = cause if cause and isinstance(error, UserError) else str(error)
         if not shown:
             print(f"No new video or maps of {run}. {cause}", file=sys.stderr)

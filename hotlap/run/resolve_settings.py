@@ -27,14 +27,8 @@ _EPSILON_WITH_WEIGHTS = 0.1
 
 def refuse_mixed_recipes(sources: Iterable[Overrides], what: str) -> None:
     """A run's settings file holds every value of its own recipe, so another would do nothing."""
-    if (
-        len(
-            names := {
-                overrides["recipe"].casefold() for overrides in sources if "recipe" in overrides
-            }
-        )
-        > 1
-    ):
+    names = {each["recipe"].casefold() for each in sources if "recipe" in each}
+    if len(names) > 1:
         raise UserError(
             f"There are two different recipes in {what}: {' and '.join(sorted(names))}. Drop one."
         )
@@ -49,16 +43,8 @@ def user_overrides(flags: Overrides, config: Path | None) -> Overrides:
 
 
 def _network_of(theirs: Architecture) -> Overrides:
-    of_the_game = {
-        "frame_shape",
-        "actions",
-        "buttons",
-        "pads_pictures",
-        "vector_size",
-        "encoder",
-        *MEASURED,
-    }
-    network = theirs.model_dump(exclude=of_the_game, exclude_none=True)
+    of_the_game = {"frame_shape", "vector_size", "actions", "buttons", "pads_pictures", *MEASURED}
+    network = theirs.model_dump(exclude={"encoder", *of_the_game}, exclude_none=True)
     return network | {"distributional": bool(theirs.atoms)}
 
 
@@ -71,9 +57,8 @@ def resolve_settings(
     refuse_foreign_settings(source, chosen)
     theirs = read_first_weights(chosen["weights"])[0] if chosen.get("weights") else None
     chosen = kind_of(source).complete(source, chosen, theirs)
-    facts = facts_of(
-        Settings(game=source, **{name: chosen[name] for name in _SHAPING if name in chosen})
-    )
+    shaping = {name: chosen[name] for name in _SHAPING if name in chosen}
+    facts = facts_of(Settings(game=source, **shaping))
     if len(facts.frame_shape) == 1 and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
     defaults = overlay(facts.defaults, facts.gpu_defaults if gpu else {}, settings_in_name(name))
@@ -89,12 +74,8 @@ def resolve_settings(
     # Few enough random actions for the weights to drive.
     epsilon = min(settings.epsilon_start, max(_EPSILON_WITH_WEIGHTS, settings.epsilon_end))
     defaults |= _network_of(theirs)
-    return resolve(
-        defaults,
-        {"epsilon_start": epsilon} | chosen | {"code_hashes": hashes},
-        facts.category,
-        endless,
-    )
+    chosen = {"epsilon_start": epsilon} | chosen | {"code_hashes": hashes}
+    return resolve(defaults, chosen, facts.category, endless)
 
 
 def capacity_was_chosen(settings: Settings, flags: Overrides, config: Path | None) -> bool:

@@ -25,7 +25,8 @@ def _is_users_frame(frame: traceback.FrameSummary) -> bool:
     path = Path(frame.filename)
     ours = ("actors", "hotlap", "hotlap_core", "learner")
     in_hotlap = any(path.is_relative_to(Path(__file__).parents[2] / each) for each in ours)
-    return not (in_hotlap or "importlib" in frame.filename or path.name == "contextlib.py")
+    only_calls = path.name == "contextlib.py" or path.match("torch/nn/modules/module.py")
+    return not (in_hotlap or only_calls or "importlib" in frame.filename)
 
 
 def failure(name: str, error: Exception) -> RunError:

@@ -91,15 +91,11 @@ def make(
             warnings.filterwarnings("ignore", ".*not in the possible render_modes")
             made = gymnasium.make(source, -1, disable_env_checker=True, **arguments, **options)
     except Exception as error:
-        if (
-            render_mode
-            and isinstance(error, TypeError)
-            and "render_mode" in str(error).partition(" was raised")[0]
-        ):
+        cause = str(error).partition("\n")[0].partition(" was raised from the environment")[0]
+        if render_mode and isinstance(error, TypeError) and "render_mode" in cause:
             raise UserError(
                 f"{source} cannot be recorded: its constructor must take render_mode='rgb_array'."
             ) from error
-        cause = str(error).partition("\n")[0].partition(" was raised from the environment")[0]
         fix = ". --game-arg NAME=VALUE passes it an argument." * ("argument" in cause)
         raise UserError(f"Cannot make {source}: {cause}{fix}") from error
     return gymnasium.wrappers.AtariPreprocessing(made) if atari else made

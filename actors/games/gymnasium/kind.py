@@ -24,14 +24,10 @@ _ATARI_VALUE_LIMIT = 10.0
 @functools.cache
 def gymnasium_facts(source: str, observations: ObservationKind | None, *game_arg: str) -> GameFacts:
     """Making a game can be slow, so one command does it once."""
-    with contextlib.closing(
-        GymnasiumGame(source, observations=observations, game_arg=[*game_arg])
-    ) as game:
+    with GymnasiumGame(source, observations=observations, game_arg=[*game_arg]) as game:
         space: Any = game.observation_space
-        shape, vector_size = (
-            space.shape or space["picture"].shape,
-            0 if space.shape else space["vector"].shape[0],
-        )
+        shape = space.shape or space["picture"].shape
+        vector_size = 0 if space.shape else space["vector"].shape[0]
         category: Category = "pictures" if len(shape) > 1 else "vectors"
         # Bananas are so far apart that the usual range would leave most atoms unused.
         defaults = {"value_limit": 10.0} if source == BANANA else {}

@@ -31,18 +31,16 @@ class NestedReader:
             own = [(at - planes, *ends) for at, *ends in ranges or () if 0 <= at - planes < count]
             self.pictures.append(PictureReader(part, name, own, True, keys, size))  # type: ignore[arg-type]
             planes, size = planes + count, self.pictures[0].space.shape[-2:]
-        shape = self.pictures[0].space.shape[-2:]
-        self._picture_space = spaces.Box(
-            0, 255, (planes, *shape) if planes > 1 else shape, np.uint8
-        )
+        sides = self.pictures[0].space.shape[-2:]
+        shape = (planes, *sides) if planes > 1 else sides
+        self._picture_space = spaces.Box(0, 255, shape, np.uint8)
         has_rest = len(list(parts_of(space))) > len(pictures)
         self.vector = VectorReader(space, name, skipped=pictures) if has_rest else None
         self.space: spaces.Space[Any] = self._picture_space
         if self.vector:
             self.space = spaces.Dict(picture=self._picture_space, vector=self.vector.space)
-        if ranges and (last := max(ranges)[0]) >= planes + (
-            self.vector.scales.size if self.vector else 0
-        ):
+        values = self.vector.scales.size if self.vector else 0
+        if ranges and (last := max(ranges)[0]) >= planes + values:
             raise UserError(f"{name} has no channel or value {last}. Correct observation_ranges.")
         self.values = self.pictures[0].values
 
@@ -50,8 +48,6 @@ class NestedReader:
         shape = self._picture_space.shape
         planes = [each.read(observation).reshape(-1, *shape[-2:]) for each in self.pictures]
         picture = np.concatenate(planes).reshape(shape)
-        return (
-            {"picture": picture, "vector": self.vector.read(observation)}
-            if self.vector
-            else picture
-        )
+        if not self.vector:
+            return picture
+        return {"picture": picture, "vector": self.vector.read(observation)}
