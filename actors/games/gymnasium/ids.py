@@ -92,7 +92,8 @@ def make(
             made = gymnasium.make(source, -1, disable_env_checker=True, **arguments, **options)
     except Exception as error:
         cause = str(error).partition("\n")[0].partition(" was raised from the environment")[0]
-        if render_mode and isinstance(error, TypeError) and "render_mode" in cause:
+        refused = "render_mode" in cause or cause.endswith("takes no arguments")
+        if render_mode and isinstance(error, TypeError) and refused:
             raise UserError(
                 f"{source} cannot be recorded: its constructor must take render_mode='rgb_array'."
             ) from error
