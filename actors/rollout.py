@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.games.environment import Environment, Mask, checked_reward, split_observation
+from actors.games.environment import Environment, Mask, split_observation
 from actors.games.global_generators import seed_global_generators
 from actors.policy import Policy
 from hotlap_core.records import Episode
@@ -67,8 +67,6 @@ class Rollout:
             return None
         observations, masks, actions, rewards, marks = zip(*self._rows, strict=True)
         frames, vectors = zip(*map(split_observation, observations), strict=True)
-        # The replay service would drop the chunk as malformed, and the run would go on without it.
-        checked_reward(max(rewards, key=abs), "The game")
         episodes, self._rows, self._episodes = self._episodes, [], []
         return {
             "frames": np.array(frames),

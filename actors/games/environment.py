@@ -39,7 +39,10 @@ def brief(value: object) -> str:
 
 
 def checked_reward(paid: Any, game: str) -> float:
-    """One number that the replay can store. An array of one value counts as that value."""
+    """One number that the replay can store. An array of one value counts as that value.
+
+    Every game's step calls it, or the replay service would drop the chunk and go on without it.
+    """
     try:
         reward = float(paid if isinstance(paid, float) else np.asarray(paid).item())
     except (TypeError, ValueError, OverflowError):

@@ -43,7 +43,8 @@ class RewardFunction:
         if not self._term_names.issuperset(paid):
             self._admit(paid)
         terms = {name: checked_reward(each, self._name) for name, each in paid.items()}
-        return functools.reduce(operator.add, terms.values(), 0.0), terms
+        total = functools.reduce(operator.add, terms.values(), 0.0)
+        return checked_reward(total, self._name), terms
 
     def _admit(self, names: Iterable[Any]) -> None:
         for name in names:

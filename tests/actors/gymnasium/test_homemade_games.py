@@ -317,9 +317,8 @@ def test_a_race_whose_penalty_is_beyond_float32_stops_and_loses_no_chunk():
     race = open_environment(Settings(off_centre_penalty=1e300))
     architecture = Architecture(network="small", frame_shape=(58, 84), actions=5)
     rollout = Rollout(race, Policy(architecture), [0])
-    rollout.play(32, epsilon=1, stop_after_episode=False)
     with pytest.raises(UserError, match=r"reward.*float32"):
-        rollout.take_chunk()
+        rollout.play(32, epsilon=1, stop_after_episode=False)
 
 
 def notes_on(game):

@@ -77,7 +77,9 @@ def test_a_run_says_when_the_grid_serves_for_starts_out_of_reach(tmp_path, capsy
 
 def test_watch_prints_the_variables_from_the_title_to_the_finish(capsys):
     watch_variables(resolve_settings({}))
-    header, *rows = (line.split() for line in capsys.readouterr().out.splitlines())
+    table, addresses = capsys.readouterr().out.split("\n\n")
+    assert "x = 0x0B70, y = 0x0B90, speed = 0x0B20" in addresses
+    header, *rows = (line.split() for line in table.splitlines())
     values = [dict(zip(header, row, strict=False)) for row in rows if row != header]
     assert {row["lap"] for row in values} >= {"-1", "0", "4"}
     assert {row["race_step"] for row in values} >= {"1", "2", "3"}

@@ -44,6 +44,7 @@ def test_a_built_in_reward_is_the_same_by_its_modules_name(racer):
         ("def reward(before, after): return float('nan')", "not finite"),
         ("def reward(before, after): return {'a': 1e39}", "not finite"),
         ("def reward(b, a): return float('inf') if a['power'] < b['power'] else 0", "not finite"),
+        ("def reward(before, after): return {'a': 3e38, 'b': 3e38}", "not finite"),
         ("def reward(before, after): pass", "None, which is not one number"),
         ("def reward(before, after): return {'=SUM(A1)': 1}", "has a term called"),
         ("def reward(before, after): return {str(after['x']): 1}", "over 32 terms"),
