@@ -11,6 +11,8 @@ from actors.games.racing.menus import Script, run_script
 
 _WAYPOINT_STEPS = 4
 """Of top speed, between two waypoints."""
+_DETOUR_WAYPOINTS = 16
+"""A car that spins drives over old ground, which gets no waypoints as far back as this."""
 _NEAR_SHARE = 0.1
 """Of the track's span. A lap that passes the grid further off than this is elsewhere."""
 
@@ -28,7 +30,8 @@ def first_lap(path: list[complex], grid: complex, rules: Rules) -> list[complex]
     on_grid = next((i for i, point in enumerate(path) if abs(point - grid) < spacing), len(path))
     points = [grid]
     for point in path[on_grid:]:
-        if abs(point - points[-1]) >= spacing:
+        nearest = min(abs(point - each) for each in points[-_DETOUR_WAYPOINTS:])
+        if abs(point - points[-1]) >= spacing and nearest >= 0.75 * spacing:
             points.append(point)
     points += path[-1:]
     forward = (points[1] - grid).conjugate() if len(points) > 1 else 0

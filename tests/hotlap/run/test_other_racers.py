@@ -9,8 +9,10 @@ import pytest
 
 import hotlap
 from actors.emulators.base import Variable
+from actors.games.racing.centre_line import CentreLine
 from actors.games.racing.from_settings import emulator_opener, game_for
 from actors.games.racing.game_loader import load_game
+from actors.games.racing.recorded_line import first_lap
 from actors.games.racing.start_files import Recorder
 from actors.games.racing.starts import Starts
 from actors.games.racing.watch_variables import watch_variables
@@ -148,3 +150,15 @@ def test_a_collision_flag_is_a_mishap_in_a_game_without_power(tmp_path):
     assert 0 < hits < 12
     assert race.episode().reward_terms["mishap"] == pytest.approx(-0.3 * hits)
     assert len(crashes(race.race_map())) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lap_with_a_wait_a_wobble_and_a_spin_still_gives_a_line_that_runs_one_way(seed):
+    random, rules = np.random.default_rng(seed), load_game("racer").rules
+    moves = np.full(260, 0.03)
+    moves[:20], moves[(spin := random.integers(50, 170)) : spin + 12] = 0, -0.03
+    radii = 1000 + 30 * np.sin(np.arange(260) / random.uniform(3, 9)) * (moves != 0)
+    path = [0j] * 30 + list(radii * np.exp(1j * moves.cumsum()))
+    lap = np.array(first_lap(path, path[30], rules))
+    assert (np.angle(np.roll(lap, -1) / lap) > 0).all()
+    assert CentreLine.through(list(lap)).length == pytest.approx(2000 * np.pi, rel=0.05)

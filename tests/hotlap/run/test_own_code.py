@@ -12,11 +12,14 @@ from torch import nn
 
 import hotlap
 from actors.games.racing.kind import RacingKind
+from actors.greedy import playing
 from benchmarks.host import code_in, wait_for
 from hotlap.cluster.addresses import free_port
 from hotlap.run.resolve_settings import resolve_settings
 from hotlap.store.checkpoints import Checkpoints
 from hotlap.store.policies import read_policy, weights_file
+from hotlap.store.run_folder import read_settings
+from hotlap.viewing.watch import WatchSession
 from hotlap_core.errors import RunError, UserError
 from tests.hotlap.commands import QUICK, Command, rows_of, summary_of
 from tests.support import EXAMPLES, quick_and_long, variant
@@ -67,6 +70,9 @@ def test_the_examples_check_train_and_resume_after_an_edit(tmp_path, own_module,
     assert not list(Path("run").rglob("*.py"))
     arrays = read_policy(weights_file(Path("run"), "latest"))[1]
     assert arrays["encoder.1.running_mean"].any()
+    with playing(read_settings(Path("run")), rendered=True) as game:
+        scene = next(WatchSession(Path("run"), game, {"meadow": None}, "meadow").scenes())
+    assert (len(scene.pictures), len(scene.caption.bars)) == (5, 5)
 
     own_module((EXAMPLES / "smooth_reward.py").read_text() + "# edited", "smooth_reward")
     assert hotlap.resume("run", steps=540, serial=True).env_steps == 540
