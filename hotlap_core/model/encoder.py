@@ -1,5 +1,6 @@
 """A torch module as the network's trunk: the user's own, or Impala. Only these load torch here."""
 
+import contextlib
 import copy
 from typing import Any
 
@@ -39,6 +40,21 @@ def _features(name: str, encoder: nn.Module, shape: tuple[int, ...], batch: int)
     return result.shape[1]
 
 
+def _try_learning(encoder: nn.Module, shape: tuple[int, ...]) -> None:
+    if (result := encoder.train()(torch.rand(3, *shape))).requires_grad:
+        result.sum().backward()
+
+
+@torch.random.fork_rng(devices=[])
+def _lay_out(encoder: nn.Module, shape: tuple[int, ...]) -> None:
+    """Convolutions and pooling are quicker with channels last, if the code can take that."""
+    with contextlib.suppress(RuntimeError):
+        trial = copy.deepcopy(encoder).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        trial(torch.rand(3, *shape))
+        _try_learning(trial, shape)
+        encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def make_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, EncoderShape]:
     """In evaluation mode. It draws from torch's generator."""
     code = user_code.load(_BUILT_IN.get(name, name))
@@ -53,6 +69,9 @@ def make_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, EncoderS
     arrays = encoder_arrays(encoder)
     if (size := sum(4 * each.numel() for each in arrays.values())) > _MOST_BYTES:
         raise UserError(f"{name} has {size / 1e6:,.0f} MB of weights, and the limit is 200.")
+    if len(shape) == 3:
+        with user_code.blaming(name):
+            _lay_out(encoder, shape)
     shapes = {key: tuple(each.shape) for key, each in arrays.items()}
     return encoder, EncoderShape(features=features, arrays=shapes)
 
@@ -62,8 +81,7 @@ def measure_encoder(name: str, shape: tuple[int, ...]) -> EncoderShape:
     """Also tries what the learner will do with it."""
     encoder, found = make_encoder(name, shape)
     with user_code.blaming(name):
-        if (result := encoder.train()(torch.rand(3, *shape))).requires_grad:
-            result.sum().backward()
+        _try_learning(encoder, shape)
     return found
 
 

@@ -1,6 +1,5 @@
 """The residual encoder of IMPALA (arXiv 1802.01561). It loads as a user's own encoder does."""
 
-import torch
 from torch import Tensor, nn
 
 from hotlap_core.errors import UserError
@@ -24,5 +23,4 @@ def encoder(shape: tuple[int, ...]) -> nn.Module:
     for inputs, channels in ((shape[0], 16), (16, 32), (32, 32)):
         layers += [nn.Conv2d(inputs, channels, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
         layers += [_Residual(channels), _Residual(channels)]
-    stack = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
-    return stack.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return nn.Sequential(*layers, nn.ReLU(), nn.Flatten())

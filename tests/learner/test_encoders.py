@@ -31,6 +31,11 @@ class Synchronising(nn.Flatten):
         return super().forward(x[..., ::8, ::8]) / max(1.0, x.max().item())
 
 
+class Viewing(nn.Conv2d):
+    def forward(self, x):
+        return super().forward(x).view(len(x), -1)
+
+
 def learning(network, device, **chosen):
     settings = Settings(network=network, averaging_updates=0, learning_rate=0.01, **chosen)
     architecture = architecture_for(settings)
@@ -65,6 +70,14 @@ def test_an_actor_plays_the_learners_network_in_evaluation_mode(network, chosen,
         twin, twin.eval().infer(twin.inputs(frames), torch.tensor([3]))
     )
     np.testing.assert_allclose(policy.q_values(), expected[0], atol=1e-4)
+
+
+@pytest.mark.parametrize(("network", "last"), [(everything, True), (Viewing(4, 2, 8, 8), False)])
+def test_an_encoder_has_its_channels_last_unless_its_code_forbids_it(network, last):
+    update, batches = learning(network, "cpu")
+    assert update(batches[0]).isfinite().all()
+    weight = next(update.online.encoder.parameters())
+    assert weight.is_contiguous(memory_format=torch.channels_last) == last
 
 
 @needs_cuda
