@@ -1,5 +1,5 @@
 #!/bin/sh
-# The learner's tests and benchmark on a GPU. It needs torch and a few small packages, and no Ray.
+# The learner's tests and benchmark on a GPU. It needs the dev packages, but not Ray.
 set -eu
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}

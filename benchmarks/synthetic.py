@@ -39,10 +39,11 @@ def replay_service(architecture=RACER, **settings):
             contextlib.closing(Connection(plan.endpoints.control, listen=True)),
         ):
             launcher.set_plan(plan)
+            earlier = psutil.Process().children()
             launcher.start("replay", "")
             yield (
                 plan,
-                next(each for each in psutil.Process().children() if "replay" in each.cmdline()),
+                next(each for each in psutil.Process().children() if each not in earlier),
             )
 
 

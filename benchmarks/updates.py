@@ -76,6 +76,7 @@ def _fed(settings, architecture, device):
                 return _in_spells(device, learn, _fast(settings, architecture, device))
         finally:
             actors.kill()
+            actors.join()
 
 
 def updates():
