@@ -29,7 +29,7 @@ train: $(PRODUCT)
 
 # The values reach the shell as variables, so spaces and quotes in a path need no care.
 FLAG = $${$(1):+--$(2) "$$$(1)"}
-MACHINE_FLAGS = $(call FLAG,ROM,rom) $(call FLAG,BIZHAWK,bizhawk) $(call FLAG,ACTORS,actors) $(ARGS)
+MACHINE_FLAGS = $(call FLAG,ROM,rom) $(call FLAG,BIZHAWK,bizhawk) $(call FLAG,CORE,core) $(call FLAG,ACTORS,actors) $(ARGS)
 
 cluster-up: $(PRODUCT)
 	@$(BIN)/hotlap cluster up $${GAME:+"$$GAME"} $(call FLAG,LISTEN,listen) $(call FLAG,RUN,run) $(MACHINE_FLAGS)

@@ -5,14 +5,18 @@ a real replay service, and takes new weights as often as in training.
 """
 
 import contextlib
+import os
+import tempfile
 import time
+from pathlib import Path
 
+import stable_retro
 from threadpoolctl import threadpool_limits
 
 from actors.actor import Actor
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
-from actors.emulators.snes9x import Snes9x
-from actors.games.racing.from_settings import open_race
+from actors.games.racing.from_settings import game_for, open_race
+from actors.games.racing.roms import read_rom
 from benchmarks.bridge import bare_loops
 from benchmarks.measuring import BIZHAWK, Row
 from benchmarks.synthetic import replay_service
@@ -28,17 +32,23 @@ _PLAYING = {"warmup_steps": 10**9, "epsilon_start": 0.02, "evaluation_share": 0}
 
 @contextlib.contextmanager
 def _bare_snes9x():
-    race = open_race(Settings())
+    """On stable-retro's own front end."""
+    grid = open_race(Settings()).starts.find("meadow", 0)[1].state
+    with tempfile.TemporaryDirectory() as folder:
+        (rom := Path(folder, "game.sfc")).write_bytes(read_rom(game_for(Settings())))
+        machine = stable_retro.RetroEmulator(str(rom))
 
     def play(steps):
-        race.reset(options={"track": "meadow"})
-        machine = Snes9x._core.machine
+        machine.set_state(grid)
         for _ in range(steps):
             for _ in range(4):
                 machine.step()
             machine.get_screen()
 
-    yield play
+    try:
+        yield play
+    finally:
+        machine = None  # it allows only one at a time
 
 
 @contextlib.contextmanager
@@ -47,11 +57,11 @@ def _bare_bizhawk():
         yield bare
 
 
-def _row(emulator, open_bare):
+def _row(emulator, open_bare, core=None):
     with (
         threadpool_limits(1),
         open_bare() as bare,
-        replay_service(emulator=emulator, bizhawk=BIZHAWK, **_PLAYING) as (plan, _),
+        replay_service(emulator=emulator, bizhawk=BIZHAWK, core=core, **_PLAYING) as (plan, _),
         contextlib.closing(Actor(plan, "actor-1")) as actor,
     ):
         broadcast, arrays = Broadcast(plan.endpoints.weights), QNetwork(plan.architecture).arrays()
@@ -73,11 +83,14 @@ def _row(emulator, open_bare):
                 loop(_TURN_STEPS)
                 found.append(_TURN_STEPS / (time.perf_counter() - began))
         broadcast.connection.close()
-    return Row(f"One actor's steps/s, {emulator}", rates[act], "The bare loop", rates[bare], 0.85)
+    work = f"One actor's steps/s, {'`--core`' if core else emulator}"
+    return Row(work, rates[act], "The bare loop", rates[bare], 0.85)
 
 
 def actor():
     yield _row("snes9x", _bare_snes9x)
+    if core := os.getenv("HOTLAP_TEST_CORE"):
+        yield _row("snes9x", _bare_snes9x, Path(core))
     if BIZHAWK:
         yield _row("bizhawk", _bare_bizhawk)
     else:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from actors.emulators.snes9x import Snes9x
+from actors.emulators.snes9x import Snes9x, installed_core
 from actors.games.racing.starts import Starts
 from actors.games.registry import open_environment
 from hotlap_core.config.settings import Settings
@@ -47,6 +47,12 @@ def bizhawk(request):
     return Path(REAL_BIZHAWK) if REAL_BIZHAWK else request.getfixturevalue("host_folder")
 
 
+@pytest.fixture(scope="session")
+def core():
+    """The Snes9x libretro core that HOTLAP_TEST_CORE names, or else the one that pip installs."""
+    return Path(os.getenv("HOTLAP_TEST_CORE") or installed_core())
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_starts():
     """Driving to a game's mid-track starts is half of a short run, so tests share the result."""
@@ -56,7 +62,8 @@ def shared_starts():
         if not isinstance(self._emulator, Snes9x):
             return drive_on(self, track, grid, line)
         game = self._game.model_dump_json(exclude={"rom", "tracks", "driver", "training"})
-        key = self._emulator._rom, game, str(self._game.tuning(track)), grid.state, *line.points
+        core = self._emulator._core
+        key = core.name, core._rom, game, str(self._game.tuning(track)), grid.state, *line.points
         if key not in found:
             found[key] = drive_on(self, track, grid, line)
         return found[key]

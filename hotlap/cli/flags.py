@@ -6,7 +6,13 @@ from typing import Annotated, Any, TypeAlias
 from cyclopts import Group, Parameter
 from pydantic import BaseModel, create_model
 
-from hotlap_core.config.settings import RESUME_FLAGS, SECTIONS, Settings, section_of
+from hotlap_core.config.settings import (
+    EMULATOR_SETTINGS,
+    RESUME_FLAGS,
+    SECTIONS,
+    Settings,
+    section_of,
+)
 
 MAIN = Group("Main options", sort_key=0)
 _MAIN_SETTINGS = ("recipe", "steps", "minutes", "seed", "actors", "rom", "bizhawk", "weights")
@@ -28,13 +34,12 @@ def _flags(*names: str) -> Any:
     return Annotated[model | None, Parameter(name="*")]
 
 
-_EMULATOR = ("emulator", "bizhawk", "rom")
 TrainFlags: TypeAlias = _flags()  # type: ignore[valid-type]
 ResumeFlags: TypeAlias = _flags(*RESUME_FLAGS)  # type: ignore[valid-type]
-EmulatorFlags: TypeAlias = _flags(*_EMULATOR)  # type: ignore[valid-type]
-StartFlags: TypeAlias = _flags(*_EMULATOR, "any_rom", "start")  # type: ignore[valid-type]
-CheckFlags: TypeAlias = _flags(*_EMULATOR, "any_rom", "start", "reward", "game_arg")  # type: ignore[valid-type]
-WorkerFlags: TypeAlias = _flags(*_EMULATOR, "actors")  # type: ignore[valid-type]
+EmulatorFlags: TypeAlias = _flags(*EMULATOR_SETTINGS)  # type: ignore[valid-type]
+StartFlags: TypeAlias = _flags(*EMULATOR_SETTINGS, "any_rom", "start")  # type: ignore[valid-type]
+CheckFlags: TypeAlias = _flags(*EMULATOR_SETTINGS, "any_rom", "start", "reward", "game_arg")  # type: ignore[valid-type]
+WorkerFlags: TypeAlias = _flags(*EMULATOR_SETTINGS, "actors")  # type: ignore[valid-type]
 
 
 def given(flags: BaseModel | None = None, **others: Any) -> dict[str, Any]:

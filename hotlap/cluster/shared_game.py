@@ -12,11 +12,11 @@ from actors.games.racing.roms import read_rom, rom_hash
 from actors.games.registry import kind_of
 from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.config.recipes import Overrides
-from hotlap_core.config.settings import Settings
+from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import UserError
 
 GameFiles = dict[str, NDArray[Any]]
-_OF_ONE_MACHINE = {"game", "emulator", "bizhawk", "rom", "any_rom", "start", "actors", "weights"}
+_OF_ONE_MACHINE = {"game", *EMULATOR_SETTINGS, "any_rom", "start", "actors", "weights"}
 
 
 def pack(settings: Settings) -> tuple[Settings, GameFiles]:

@@ -176,6 +176,12 @@ def read_chosen_settings(folder: Path, changes: Overrides | None = None) -> Sett
     settings = validated(Settings, values, "Settings")
     settings.check_together()
     refuse_foreign_settings(settings.game, vars(settings))
+    for name in {"core", "bizhawk"} - (changes or {}).keys():
+        if (path := getattr(settings, name)) and path.resolve().is_relative_to(folder.resolve()):
+            raise UserError(
+                f"{path} is inside the run folder, and Hotlap runs no program from one. "
+                f"Give --{name} your own copy."
+            )
     return settings
 
 

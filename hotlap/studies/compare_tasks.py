@@ -22,7 +22,7 @@ from hotlap.store.run_folder import begin
 from hotlap.studies.compare import FAILURE_FILE, ComparePlan
 from hotlap.studies.study_setup import PLAN_FILE
 from hotlap.studies.trials import Trial, run_trial
-from hotlap_core.config.settings import Settings
+from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import RunError
 from hotlap_core.processes.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap_core.storage.atomic_write import write_atomically
@@ -36,7 +36,7 @@ def _run_on_worker(trial: Trial, shared: Settings, game: shared_game.GameFiles) 
     """A worker shares no disk with the head, so it sends the finished folder back."""
     plan = read_plan()
     os.nice(plan.niceness)
-    own = plan.settings.model_dump(include={"emulator", "bizhawk", "rom"}, exclude_none=True)
+    own = plan.settings.model_dump(include=set(EMULATOR_SETTINGS), exclude_none=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder, settings = (
             Path(scratch, "run"),

@@ -20,7 +20,7 @@ from hotlap_core.errors import UserError
 from hotlap_core.records import AnyEpisode, Record
 from hotlap_core.storage.atomic_write import write_atomically
 
-_OF_THE_MACHINE = {"device", "cuda_graph", "bizhawk", "rom"}
+_OF_THE_MACHINE = {"device", "cuda_graph", "bizhawk", "core", "rom"}
 _RACES_PER_TRACK = 5
 _EPISODES = 30
 

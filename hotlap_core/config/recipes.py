@@ -157,6 +157,7 @@ RECIPES: dict[str, dict[Category, Overrides]] = {
 _STRETCHED = ("qualifying", "touring")
 """Their steps are for a game with these defaults, and grow in proportion for a longer one."""
 _SHORT_GAME = {"steps": 50_000, "epsilon_decay": 5_000}
+_EMULATOR_OF = {"bizhawk": "bizhawk", "core": "snes9x"}
 
 
 def overlay(*sources: Overrides) -> Overrides:
@@ -197,6 +198,9 @@ def resolve(
 
 
 def checked_settings(values: Overrides, source: object = "Settings") -> Overrides:
-    """Naming a BizHawk folder also chooses that emulator, unless another is named beside it."""
+    """Naming a BizHawk folder or a core also chooses its emulator, unless that is named too."""
     overrides = validated(Settings, values, source).model_dump(exclude_unset=True)
-    return ({"emulator": "bizhawk"} if overrides.get("bizhawk") else {}) | overrides
+    named = [each for path, each in _EMULATOR_OF.items() if overrides.get(path)]
+    if len(named) > 1 and "emulator" not in overrides:
+        raise UserError("--bizhawk and --core name two emulators. Drop one of them.")
+    return ({"emulator": named[0]} if named else {}) | overrides

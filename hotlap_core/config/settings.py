@@ -64,8 +64,10 @@ SECTIONS = {
     "evaluation_share": "Evaluation and checkpoints",
 }  # fmt: skip
 """The headings of the help and the manual, each by the first setting under it. Order matters."""
+EMULATOR_SETTINGS = ("emulator", "bizhawk", "core", "rom")
+"""Each machine that plays a race has its own."""
 RESUME_FLAGS = (
-    "steps", "minutes", "actors", "serial", "ray", "device", "emulator", "bizhawk", "rom",
+    "steps", "minutes", "actors", "serial", "ray", "device", *EMULATOR_SETTINGS,
     "replay_capacity", "learning_rate", "cuda_graph", "tensorboard",
 )  # fmt: skip
 
@@ -105,6 +107,9 @@ class Settings(BaseModel):
     """SNES emulator to play on. Giving --bizhawk DIR also selects bizhawk."""
     bizhawk: UserPath | None = None
     """BizHawk's folder, which holds EmuHawk.exe. Default: $HOTLAP_BIZHAWK."""
+    core: UserPath | None = None
+    """A libretro SNES core to play on, such as RetroArch's snes9x_libretro.so. A recent Snes9x is
+    quicker than the default, which is the one that pip installs."""
     rom: UserPath | None = None
     """Your copy of the game's ROM: .sfc, .smc or .zip, with or without a copier header."""
     any_rom: bool = False

@@ -20,8 +20,8 @@ GAME = game_for(Settings())
 
 
 @pytest.fixture(scope="module", params=["snes9x", "bizhawk"])
-def settings(request, bizhawk):
-    return Settings(emulator=request.param, bizhawk=bizhawk)
+def settings(request, bizhawk, core):
+    return Settings(emulator=request.param, bizhawk=bizhawk, core=core)
 
 
 @pytest.fixture(scope="module")

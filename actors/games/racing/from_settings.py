@@ -3,11 +3,11 @@
 import functools
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 
 from actors.emulators.base import Emulator
 from actors.emulators.bizhawk import BizHawk
 from actors.emulators.bizhawk_install import find_install
+from actors.emulators.snes9x import Snes9x, installed_core
 from actors.games.racing.controls import chosen_actions
 from actors.games.racing.environment import RacingEnv
 from actors.games.racing.game_file import Game, Track
@@ -49,14 +49,7 @@ def emulator_opener(settings: Settings, game: Game) -> Callable[[], Emulator]:
     rom = read_rom(game, settings.rom, settings.any_rom)
     if settings.emulator == "bizhawk":
         return functools.partial(BizHawk, find_install(settings.bizhawk), rom, game.variables)
-    if not find_spec("stable_retro"):
-        raise UserError(
-            "snes9x comes with stable-retro, which is not installed and has no build for Windows. "
-            "Unpack BizHawk 2.10 or later, and pass --bizhawk DIR."
-        )
-    from actors.emulators.snes9x import Snes9x  # BizHawk's users need not load its core
-
-    return functools.partial(Snes9x, rom, game.variables)
+    return functools.partial(Snes9x, rom, game.variables, settings.core or installed_core())
 
 
 def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
@@ -69,4 +62,4 @@ def open_race(settings: Settings, render_mode: str | None = None) -> RacingEnv:
 def emulator_name(settings: Settings) -> str:
     if settings.emulator == "bizhawk":
         return f"bizhawk {find_install(settings.bizhawk).version}"
-    return settings.emulator
+    return settings.core.name if settings.core else settings.emulator

@@ -18,7 +18,7 @@ from actors.games.racing.rewards import REWARDS, largest_return
 from actors.games.racing.standalone_game import standalone_game
 from actors.games.racing.watch_variables import watch_variables
 from hotlap_core.config.recipes import RAM_DEFAULTS, Overrides, overlay
-from hotlap_core.config.settings import Settings
+from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import Mirroring, Race
@@ -38,7 +38,7 @@ def _ram_defaults(game: Game) -> Overrides:
 class RacingKind(GameKind):
     plural, episode_type = "races", Race
     own_settings = (
-        "bizhawk", "emulator", "rom", "any_rom", "start", "controls", "reward", "drop_actions",
+        *EMULATOR_SETTINGS, "any_rom", "start", "controls", "reward", "drop_actions",
         "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings", "inputs",
     )  # fmt: skip
     open = staticmethod(open_race)

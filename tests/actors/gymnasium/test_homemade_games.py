@@ -2,8 +2,6 @@
 
 import itertools
 import random
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -350,16 +348,6 @@ def test_an_unknown_game_says_how_to_name_ones_own():
     for name in ("Nowhere-v0", "CartPool-v1"):
         with pytest.raises(UserError, match="module:Id"):
             game_source(name)
-
-
-def test_another_open_stable_retro_game_is_named_as_the_cause():
-    program = (
-        "import hotlap, stable_retro, tests.support as support\n"
-        "other = stable_retro.RetroEmulator(str(support.ROM))\n"
-        "hotlap.make_environment('racer').reset()"
-    )
-    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "UserError: Another stable-retro game is open" in ended.stderr
 
 
 @pytest.mark.parametrize(
