@@ -1,4 +1,7 @@
-"""How often an actor takes a random action."""
+"""How often an actor takes a random action, and for how long."""
+
+import numpy as np
+from numpy.random import Generator
 
 from hotlap_core.config.settings import Settings
 
@@ -20,3 +23,18 @@ def epsilon(settings: Settings, elapsed: int, rank: int = 0, actors: int = 1) ->
 def _sawtooth(settings: Settings, overshoot: float) -> float:
     height = settings.epsilon_restart - settings.epsilon_end
     return height - overshoot % height
+
+
+class Holds:
+    """How long random actions last: mostly a step or two, with a heavy tail (arXiv 2006.01782)."""
+
+    def __init__(self, most_steps: int) -> None:
+        self._steps = np.arange(1, most_steps + 1)
+        self._chances = self._steps**-1.5 / (self._steps**-1.5).sum()
+        self._mean = float(self._steps @ self._chances)
+
+    def draw(self, random: Generator, epsilon: float) -> int:
+        """0 for a greedy step. Holds begin so seldom that epsilon is their share of all steps."""
+        if random.random() >= epsilon / (self._mean - epsilon * (self._mean - 1)):
+            return 0
+        return int(random.choice(self._steps, p=self._chances)) if self._mean > 1 else 1

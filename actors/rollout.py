@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from actors.exploration import Holds
 from actors.games.environment import Environment, Mask, split_observation
 from actors.games.global_generators import seed_global_generators
 from actors.policy import Policy
@@ -14,9 +15,13 @@ Row = tuple[Any, Mask | None, int, float, int]
 
 
 class Rollout:
-    def __init__(self, environment: Environment, policy: Policy, seed: list[int]) -> None:
+    def __init__(
+        self, environment: Environment, policy: Policy, seed: list[int], most_hold_steps: int = 1
+    ) -> None:
         self._environment = environment
         self._policy = policy
+        self._holds = Holds(most_hold_steps)
+        self._held_action = self._steps_to_hold = 0
         self.reseed(seed)
         self._rows: list[Row] = []
         self._episodes: list[Episode] = []
@@ -26,6 +31,16 @@ class Rollout:
     def reseed(self, seed: list[int]) -> None:
         self._random = np.random.default_rng(seed)
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
+
+    def _choose(self, epsilon: float) -> int:
+        mask = self._environment.action_mask
+        if not self._steps_to_hold or not (mask is None or mask[self._held_action]):
+            self._steps_to_hold = self._holds.draw(self._random, epsilon)
+            if not self._steps_to_hold:
+                return self._policy.act(self._random)
+            self._held_action = self._environment.random_action(self._random)
+        self._steps_to_hold -= 1
+        return self._held_action
 
     def play(self, steps: int, epsilon: float, stop_after_episode: bool) -> None:
         environment = self._environment
@@ -37,10 +52,8 @@ class Rollout:
                 self._first_reset_seed = None
                 self._policy.begin(frame)
                 self._rows.append((frame, environment.action_mask, NO_ACTION, 0.0, FIRST))
-            if self._random.random() < epsilon:
-                action = environment.random_action(self._random)
-            else:
-                action = self._policy.act(self._random)
+                self._steps_to_hold = 0
+            action = self._choose(epsilon)
             frame, reward, terminated, truncated, _ = environment.step(action)
             self._policy.observe(action, frame)
             mark = TERMINATED if terminated else TRUNCATED if truncated else MIDDLE

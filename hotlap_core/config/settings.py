@@ -227,6 +227,9 @@ class Settings(BaseModel):
     """Reset epsilon to this value whenever it reaches --epsilon-end. 0 never resets it."""
     epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
     """Spread the actors' final epsilons from --epsilon-end / this to --epsilon-end * this."""
+    random_hold_steps: Annotated[int, Field(ge=1, le=10_000), WHOLE_NUMBER] = 1
+    """Hold each random action for a random time of up to this many steps, which helps to find rare
+    rewards. Most holds are short. 1 never holds one."""
 
     evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
     """Largest fraction of the actors' steps to spend on evaluation episodes. 0 turns it off."""

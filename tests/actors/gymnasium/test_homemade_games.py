@@ -282,14 +282,15 @@ class WithMethod(Toy):
         },
     ],
 )
-def test_exploring_and_greedy_play_obey_a_mask_wherever_it_is_given(toy, parts):
+@pytest.mark.parametrize("most_hold_steps", [1, 50])
+def test_exploring_and_greedy_play_obey_a_mask_wherever_it_is_given(toy, parts, most_hold_steps):
     game = toy(actions=spaces.Discrete(4), pay=lambda coin, action: mask_of(coin)[action], **parts)
     architecture = architecture_for(settings := resolve_settings({"game": game}))
     policy = Policy(architecture, QNetwork(architecture).arrays())
-    rollout = Rollout(open_environment(settings), policy, [0])
-    rollout.play(80, epsilon=0.5, stop_after_episode=False)
+    rollout = Rollout(open_environment(settings), policy, [0], most_hold_steps)
+    rollout.play(800, epsilon=0.5, stop_after_episode=False)
     chunk = rollout.take_chunk()
-    assert [each.score for each in chunk["episodes"]] == [8] * 10
+    assert [each.score for each in chunk["episodes"]] == [8] * 100
     assert set(chunk["actions"]) == {-1, 0, 1, 2, 3}
     policy.begin(np.zeros(architecture.frame_shape, np.float32))
     with pytest.raises(UserError, match="action masks"):
