@@ -1,6 +1,7 @@
 """Gymnasium games, as the rest of Hotlap meets them."""
 
 import contextlib
+import contextlib
 import functools
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ _ATARI_VALUE_LIMIT = 10.0
 @functools.cache
 def gymnasium_facts(source: str, observations: ObservationKind | None, *game_arg: str) -> GameFacts:
     """Making a game can be slow, so one command does it once."""
-    with GymnasiumGame(source, observations=observations, game_arg=[*game_arg]) as game:
+    game = GymnasiumGame(source, observations=observations, game_arg=[*game_arg])
+    with contextlib.closing(game):
         space: Any = game.observation_space
         shape = space.shape or space["picture"].shape
         vector_size = 0 if space.shape else space["vector"].shape[0]
