@@ -1,5 +1,6 @@
 # Every target installs what it needs into .venv. Pass more flags as ARGS="--seed 3".
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -12,10 +13,15 @@ TOOLS := .venv/installed-dev
 
 install: .venv/installed-atari
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Hotlap needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.12")'
+# A .venv that another Python made is replaced.
+.venv/python-$(PYTHON_VERSION):
+	@$(PYTHON) -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(PYTHON_VERSION)")' 2>/dev/null || \
+	  { echo "Hotlap needs Python $(PYTHON_VERSION). Install it, or name it as in: make PYTHON=/path/to/python" >&2; exit 1; }
+	@$(PYTHON) -m venv --clear .venv
+	@touch $@
+
+.venv/installed: .venv/python-$(PYTHON_VERSION) pyproject.toml constraints.txt
 	@echo "Installing into .venv. The first time takes a few minutes."
-	@$(PYTHON) -m venv .venv
 	@$(BIN)/python $(PIP_INSTALL) --editable .
 	@touch $@
 

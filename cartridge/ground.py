@@ -82,7 +82,7 @@ def nearest_points(line: Line) -> NDArray[np.intp]:
 
 def lay_road(to_road: Line, half_width: int, road: ArrayLike, offsets: Floats) -> Bytes:
     """The map, from each tile's way to the centre line. `road` gives the tiles between edges."""
-    outside = abs(to_road).round(6) - half_width
+    outside: Floats = abs(to_road).round(6) - half_width
     offset = abs(outside[..., None] - offsets).argmin(axis=-1)
     edge = EDGE_TILES + offset * DIRECTIONS + np.rint(turns(to_road) * DIRECTIONS) % DIRECTIONS
     scenery = SCENERY_TILES + _ROW % 4 * 4 + _COLUMN % 4

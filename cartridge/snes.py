@@ -21,7 +21,8 @@ _VANISHING_ROW = 34
 
 
 def words(values: ArrayLike, size_bytes: int = 0) -> bytes:
-    return np.rint(values).astype(np.int64).astype("<u2").tobytes().ljust(size_bytes, b"\0")
+    whole: NDArray[np.int64] = np.rint(np.asarray(values)).astype(np.int64)
+    return whole.astype("<u2").tobytes().ljust(size_bytes, b"\0")
 
 
 def rgb(colours: Iterable[str]) -> NDArray[np.int64]:

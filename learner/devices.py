@@ -15,9 +15,10 @@ from learner.card_probe import Card, capability_of
 
 _PROBE_SECONDS = 180.0
 _NVIDIA_SMI_SECONDS = 20.0
-# PyPI's torch has no kernels for cards older than Turing. The cu126 build goes back to Maxwell.
+# PyPI's torch has no kernels for cards older than Turing. The cu126 build goes back to Maxwell,
+# and ended with torch 2.14.
 _OLDEST_ON_PYPI, _OLDEST_ON_CU126 = 7.5, 5.0
-_CU126_BUILD = "torch==2.13.0+cu126 --index-url https://download.pytorch.org/whl/cu126"
+_CU126_BUILD = "torch==2.14.1+cu126 --index-url https://download.pytorch.org/whl/cu126"
 _OLDEST_WITH_BF16 = 8.0
 
 

@@ -44,7 +44,7 @@ def onnx_model(architecture: Architecture, arrays: Arrays) -> bytes:
     network.packed = 1  # ONNX cannot view bytes as words
     inputs = _example_inputs(architecture)
     program = torch.onnx.export(
-        _QValues(network.to(memory_format=torch.contiguous_format), list(inputs)).eval(),  # type: ignore[call-overload]
+        _QValues(network.to(memory_format=torch.contiguous_format), list(inputs)).eval(),
         tuple(inputs.values()),
         input_names=list(inputs),
         output_names=["q_values"],

@@ -34,7 +34,7 @@ class QNetwork(nn.Module):
         for name, array in self.description.constants().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         for module in self._modules_by_layer.values():
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            module.to(memory_format=torch.channels_last)
         first = self.description.trunk[0].layer if self.description.trunk else None
         fits = isinstance(first, Convolution) and not first.padding
         self.packed = 4 if fits and first.kernel % 4 == first.stride % 4 == 0 else 1  # type: ignore[union-attr]

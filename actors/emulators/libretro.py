@@ -39,6 +39,7 @@ _FFI.cdef("""
     void retro_unload_game(void);
     void retro_deinit(void);
     int fflush(void *);
+    int memfd_create(char *, unsigned);
 """)
 _GET_CAN_DUPE, _SET_PIXEL_FORMAT, _GET_VARIABLE, _GET_VARIABLE_UPDATE = 3, 10, 15, 17
 _GET_LOG_INTERFACE, _GET_AUDIO_VIDEO_ENABLE, _GET_INPUT_BITMASKS = 27, 0x10000 | 47, 0x10000 | 51
@@ -47,6 +48,8 @@ _JOYPAD, _ALL_BUTTONS, _SYSTEM_RAM = 1, 256, 2
 _XRGB1555, _XRGB8888, _RGB565 = range(3)
 _DISABLED = _FFI.new("char[]", b"disabled")
 _FLAG, _NUMBER = _FFI.typeof("bool *"), _FFI.typeof("int *")
+_C = _FFI.dlopen("ucrtbase" if sys.platform == "win32" else None)
+_CLOSE_ON_EXEC = 1
 _LOADING = threading.Lock()
 
 
@@ -55,8 +58,9 @@ def _private_copy(path: Path, folder: Path) -> Any:
     copy = folder / path.name
     if sys.platform != "linux":
         return _FFI.dlopen(str(shutil.copyfile(path, copy)))
-    # In memory, since the temporary folder may be mounted with noexec.
-    with open(os.memfd_create(path.name[:200]), "wb") as file:  # noqa: PTH123 (a descriptor)
+    # In memory, since the temporary folder may be mounted with noexec. Portable builds of Python,
+    # such as uv's, have no os.memfd_create.
+    with os.fdopen(_C.memfd_create(os.fsencode(path.name)[:200], _CLOSE_ON_EXEC), "wb") as file:
         file.write(path.read_bytes())
         file.flush()
         copy.symlink_to(f"/proc/self/fd/{file.fileno()}")
@@ -66,15 +70,14 @@ def _private_copy(path: Path, folder: Path) -> Any:
 @contextlib.contextmanager
 def _c_output_dropped() -> Iterator[None]:
     """Snes9x 1.61 prints as it loads a ROM, which would spoil a command's JSON."""
-    flush = _FFI.dlopen("ucrtbase" if sys.platform == "win32" else None).fflush
     with _LOADING, Path(os.devnull).open("wb") as nowhere:
-        flush(_FFI.NULL)
+        _C.fflush(_FFI.NULL)
         kept = os.dup(1)
         try:
             os.dup2(nowhere.fileno(), 1)
             yield
         finally:
-            flush(_FFI.NULL)
+            _C.fflush(_FFI.NULL)
             os.dup2(kept, 1)
             os.close(kept)
 

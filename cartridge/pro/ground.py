@@ -61,7 +61,7 @@ def colours(course: ProCourse) -> list[str]:
 def tiles(course: ProCourse) -> Bytes:
     result = np.full((256, 8, 8), Colour.GROUND, np.uint8)
     y, x = np.mgrid[:8, :8]
-    radius, speckled = abs(ground.turned_pixels(0)), (x * 3 + y * 5) % 7 < 2
+    radius, speckled = np.abs(ground.turned_pixels(0)), (x * 3 + y * 5) % 7 < 2
     result[list(Tile)] = Colour.ROAD
     for tile, (pattern, ink, paper) in {
         Tile.START: (CHEQUERED, Colour.MARKING, Colour.BLACK),

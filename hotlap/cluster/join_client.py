@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import time
-from typing import TypeVar
 
 from hotlap.cluster.addresses import free_port
 from hotlap.cluster.protocol import Greeting, JoinAccepted, Probe, Refusal, versions
@@ -14,8 +13,6 @@ from hotlap_core.transport.messages import Message
 _CONNECT_SECONDS = 5.0
 _ANSWER_SECONDS = 15.0
 _HEAD_START_SECONDS = 45.0
-
-Awaited = TypeVar("Awaited", bound=Message)
 
 
 def _own_address_towards(host: str, port: int) -> str:
@@ -33,7 +30,7 @@ def _own_address_towards(host: str, port: int) -> str:
         ) from None
 
 
-def _await(connection: Connection, kind: type[Awaited], failure: str) -> Awaited:
+def _await[Awaited: Message](connection: Connection, kind: type[Awaited], failure: str) -> Awaited:
     deadline = time.monotonic() + _ANSWER_SECONDS
     while (seconds := deadline - time.monotonic()) > 0:
         wait_for_any(seconds, connection)

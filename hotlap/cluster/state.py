@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import psutil
 from pydantic import ValidationError
@@ -29,7 +29,6 @@ _RESTORE_SECONDS = 3.0
 _SAME_START_SECONDS = 0.1
 
 MachineKind = Literal["head", "worker"]
-Stored = TypeVar("Stored", bound=Record)
 
 
 class HeadRequest(Record):
@@ -154,7 +153,7 @@ class State:
         with contextlib.suppress(OSError):
             self.write(status)
 
-    def read(self, kind: type[Stored]) -> Stored | None:
+    def read[Stored: Record](self, kind: type[Stored]) -> Stored | None:
         """None too if it cannot be read, or if a power cut has emptied it."""
         with contextlib.suppress(OSError, ValidationError):
             return kind.model_validate_json(self._path(kind).read_bytes())

@@ -3,15 +3,13 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
 from hotlap_core.config.parsing import expanded
 from hotlap_core.errors import UserError, unknown
 from hotlap_core.records import NAME_PATTERN, NAME_RULE
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -77,7 +75,9 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
     return f"{key + ': ' if key else ''}{cause}"
 
 
-def validated(model: type[Model], values: dict[str, Any], source: object) -> Model:
+def validated[Model: BaseModel](
+    model: type[Model], values: dict[str, Any], source: object
+) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

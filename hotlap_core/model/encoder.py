@@ -49,10 +49,10 @@ def _try_learning(encoder: nn.Module, shape: tuple[int, ...]) -> None:
 def _lay_out(encoder: nn.Module, shape: tuple[int, ...]) -> None:
     """Convolutions and pooling are quicker with channels last, if the code can take that."""
     with contextlib.suppress(RuntimeError):
-        trial = copy.deepcopy(encoder).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        trial = copy.deepcopy(encoder).to(memory_format=torch.channels_last)
         trial(torch.rand(3, *shape))
         _try_learning(trial, shape)
-        encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        encoder.to(memory_format=torch.channels_last)
 
 
 def make_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Module, EncoderShape]:

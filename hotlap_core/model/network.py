@@ -109,7 +109,7 @@ class Network:
     def constants(self) -> dict[str, NDArray[Any]]:
         architecture, actions = self.architecture, self.architecture.actions
         # One row more than there are actions, so that NO_ACTION (-1) picks a row of zeros.
-        found = {"one_hot": np.eye(actions + 1, actions, dtype=np.float32)}
+        found: dict[str, Any] = {"one_hot": np.eye(actions + 1, actions, dtype=np.float32)}
         if architecture.atoms and (limit := architecture.value_limit):
             found["support"] = np.linspace(-limit, limit, architecture.atoms, dtype=np.float32)
         if self._ranges:

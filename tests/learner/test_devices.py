@@ -94,8 +94,9 @@ def test_the_supervisor_names_the_device_or_the_fix_and_holds_no_context(announc
     ],
 )
 def test_a_gtx_1060_is_given_the_line_that_installs_the_tested_torch_for_it(announce, facts):
-    pins = (CHECKOUT / "constraints.txt").read_text().split()
-    [pin] = (each for each in pins if each.startswith("torch=="))
+    pin = "torch==2.14.1"
+    assert "\ntorch>=2.14.1," in (CHECKOUT / "constraints.txt").read_text()
+    assert f"{pin}+$TORCH_BUILD" in (CHECKOUT / "deploy/Dockerfile").read_text()
     assert announce(**facts).endswith(
         f"{sys.executable} -m pip install {pin}+cu126 "
         "--index-url https://download.pytorch.org/whl/cu126"

@@ -1,7 +1,6 @@
 """Gymnasium games, as the rest of Hotlap meets them."""
 
 import contextlib
-import contextlib
 import functools
 from pathlib import Path
 from typing import Any

@@ -102,7 +102,7 @@ class PictureReader:
         return picture.transpose(self._order).reshape(-1, *self._sides)
 
     def _to_bytes(self, planes: NDArray[Any]) -> NDArray[np.uint8]:
-        if not np.isfinite(seen := extremes(planes, planes)).all():
+        if not np.isfinite(np.array(seen := extremes(planes, planes))).all():
             raise UserError(f"{self._name} gave an observation that is not finite.")
         if self._checks_bounds:
             refuse_beyond_bounds(self._name, "channel", self.bounds, seen, _OVERSHOOT)

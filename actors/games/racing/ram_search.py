@@ -27,7 +27,7 @@ class Car(NamedTuple):
 
 def _words(ram: NDArray[np.uint8]) -> NDArray[np.float32]:
     """At every address, even or odd."""
-    return ram[:, :-1] + np.float32(256) * ram[:, 1:]
+    return np.asarray(ram[:, :-1] + np.float32(256) * ram[:, 1:])
 
 
 def _coordinates(words: NDArray[np.float32]) -> list[int]:
