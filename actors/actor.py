@@ -36,7 +36,7 @@ class Actor(Role):
         self._emulators_lost = self._steps_at_loss = self._steps_at_evaluation = 0
         self._environment = self._open_environment()
         self._policy = Policy(plan.architecture)
-        seed, hold = [plan.settings.seed], plan.settings.random_hold_steps
+        seed, hold = [plan.settings.seed], plan.settings.scout_hold_steps
         self._rollout = Rollout(self._environment, self._policy, seed, hold)
         self._evaluator = None
         if name == "actor-0" and plan.settings.evaluation_share:

@@ -1,9 +1,13 @@
-"""How often an actor takes a random action, and for how long."""
+"""How often an actor takes a random action, and what it does when it is stuck."""
 
-import numpy as np
+import collections
+import math
+
 from numpy.random import Generator
 
 from hotlap_core.config.settings import Settings
+
+_STUCK_EPISODES = 5
 
 
 def epsilon(settings: Settings, elapsed: int, rank: int = 0, actors: int = 1) -> float:
@@ -25,16 +29,26 @@ def _sawtooth(settings: Settings, overshoot: float) -> float:
     return height - overshoot % height
 
 
-class Holds:
-    """How long random actions last: mostly a step or two, with a heavy tail (arXiv 2006.01782)."""
+class Scouting:
+    """An actor is stuck while its last few episodes all got the lowest score that it has seen.
 
-    def __init__(self, most_steps: int) -> None:
-        self._steps = np.arange(1, most_steps + 1)
-        self._chances = self._steps**-1.5 / (self._steps**-1.5).sum()
-        self._mean = float(self._steps @ self._chances)
+    Then every other episode is a scout's: random actions, each held for a random time, which go
+    further than new ones at each step (arXiv 2006.01782). Other games never pay for that.
+    """
 
-    def draw(self, random: Generator, epsilon: float) -> int:
-        """0 for a greedy step. Holds begin so seldom that epsilon is their share of all steps."""
-        if random.random() >= epsilon / (self._mean - epsilon * (self._mean - 1)):
-            return 0
-        return int(random.choice(self._steps, p=self._chances)) if self._mean > 1 else 1
+    def __init__(self, most_hold_steps: int) -> None:
+        self._most_hold_steps = most_hold_steps
+        self._scores = collections.deque[float](maxlen=_STUCK_EPISODES)
+        self._lowest = math.inf
+        self.is_on = False
+
+    def end_episode(self, score: float) -> None:
+        self._lowest = min(self._lowest, score)
+        if not self.is_on:
+            self._scores.append(score)
+        is_stuck = self._scores.count(self._lowest) == _STUCK_EPISODES
+        self.is_on = bool(self._most_hold_steps) and is_stuck and not self.is_on
+
+    def hold_steps(self, random: Generator) -> int:
+        """Even on a log scale, since nothing says which scale suits the game."""
+        return int((self._most_hold_steps + 1) ** random.random())

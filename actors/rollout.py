@@ -1,10 +1,11 @@
 """Epsilon-greedy play, cut into the rows of a chunk."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from actors.exploration import Holds
+from actors.exploration import Scouting
 from actors.games.environment import Environment, Mask, split_observation
 from actors.games.global_generators import seed_global_generators
 from actors.policy import Policy
@@ -14,13 +15,30 @@ from hotlap_core.transport.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED,
 Row = tuple[Any, Mask | None, int, float, int]
 
 
+def mark_of(terminated: bool, truncated: bool) -> int:
+    return TERMINATED if terminated else TRUNCATED if truncated else MIDDLE
+
+
+def as_columns(rows: Sequence[Row]) -> dict[str, Any]:
+    observations, masks, actions, rewards, marks = zip(*rows, strict=True)
+    frames, vectors = zip(*map(split_observation, observations), strict=True)
+    return {
+        "frames": np.array(frames),
+        "vectors": None if vectors[0] is None else np.array(vectors),
+        "actions": np.array(actions, np.int16),
+        "rewards": np.array(rewards, np.float32),
+        "marks": np.array(marks, np.uint8),
+        "masks": None if masks[0] is None else np.packbits(masks, axis=1),
+    }
+
+
 class Rollout:
     def __init__(
-        self, environment: Environment, policy: Policy, seed: list[int], most_hold_steps: int = 1
+        self, environment: Environment, policy: Policy, seed: list[int], scout_hold_steps: int = 0
     ) -> None:
         self._environment = environment
         self._policy = policy
-        self._holds = Holds(most_hold_steps)
+        self._scouting = Scouting(scout_hold_steps)
         self._held_action = self._steps_to_hold = 0
         self.reseed(seed)
         self._rows: list[Row] = []
@@ -33,12 +51,14 @@ class Rollout:
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
 
     def _choose(self, epsilon: float) -> int:
+        if not self._scouting.is_on:
+            if self._random.random() < epsilon:
+                return self._environment.random_action(self._random)
+            return self._policy.act(self._random)
         mask = self._environment.action_mask
         if not self._steps_to_hold or not (mask is None or mask[self._held_action]):
-            self._steps_to_hold = self._holds.draw(self._random, epsilon)
-            if not self._steps_to_hold:
-                return self._policy.act(self._random)
             self._held_action = self._environment.random_action(self._random)
+            self._steps_to_hold = self._scouting.hold_steps(self._random)
         self._steps_to_hold -= 1
         return self._held_action
 
@@ -56,12 +76,13 @@ class Rollout:
             action = self._choose(epsilon)
             frame, reward, terminated, truncated, _ = environment.step(action)
             self._policy.observe(action, frame)
-            mark = TERMINATED if terminated else TRUNCATED if truncated else MIDDLE
+            mark = mark_of(terminated, truncated)
             self._rows.append((frame, environment.action_mask, action, float(reward), mark))
             self.steps_played += 1
             self.between_episodes = mark != MIDDLE
             if self.between_episodes:
-                self._episodes.append(environment.episode())
+                self._episodes.append(episode := environment.episode())
+                self._scouting.end_episode(episode.score)
                 if stop_after_episode:
                     break
 
@@ -78,15 +99,6 @@ class Rollout:
         """What has been played since the last call, as the contents of a Chunk."""
         if not self._rows:
             return None
-        observations, masks, actions, rewards, marks = zip(*self._rows, strict=True)
-        frames, vectors = zip(*map(split_observation, observations), strict=True)
-        episodes, self._rows, self._episodes = self._episodes, [], []
-        return {
-            "frames": np.array(frames),
-            "vectors": None if vectors[0] is None else np.array(vectors),
-            "actions": np.array(actions, np.int16),
-            "rewards": np.array(rewards, np.float32),
-            "marks": np.array(marks, np.uint8),
-            "masks": None if masks[0] is None else np.packbits(masks, axis=1),
-            "episodes": episodes,
-        }
+        chunk = as_columns(self._rows) | {"episodes": self._episodes}
+        self._rows, self._episodes = [], []
+        return chunk

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from hotlap_core.config.recipes import DEFAULTS, RAM_DEFAULTS, RECIPES
+from hotlap_core.config.recipes import DEFAULTS, DEMO_DEFAULTS, RAM_DEFAULTS, RECIPES
 from hotlap_core.config.settings import SECTIONS, Settings
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -47,6 +47,7 @@ def render():
         if overrides
     ]
     lines.append(f"| a race with `--inputs ram` | {_listed(RAM_DEFAULTS)} |")
+    lines.append(f"| a race with `--demos` | {_listed(DEMO_DEFAULTS)} |")
     lines.append("\n## Recipes\n\n[Algorithms](algorithms.md#recipes) says what each is for.\n")
     lines.append("| Recipe | For | Changes |\n|---|---|---|")
     for name, by_category in RECIPES.items():

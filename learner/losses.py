@@ -71,6 +71,13 @@ def kl_losses(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.kl_div(logits.log_softmax(dim=1), targets, reduction="none").sum(dim=1)
 
 
+def margin_losses(q_values: Tensor, actions: Tensor, margin: float) -> Tensor:
+    """Zero once the teacher's action leads all others by the margin (DQfD, arXiv 1704.03732)."""
+    assert actions.shape == q_values.shape[:1]
+    margins = q_values.new_full(q_values.shape, margin).scatter_(1, actions[:, None], 0)
+    return (q_values + margins).amax(dim=1) - of_actions(q_values, actions)
+
+
 def weighted_mean(losses: Tensor, importance: Tensor) -> Tensor:
     assert losses.shape == importance.shape
     return (losses * importance).mean()

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     importance: Tensor
     next_masks: Tensor | None = None
     vectors: Tensor | None = None
+    taught: Tensor | None = None
 
 
 def batches_in(fields: Mapping[str, Tensor]) -> list[Batch]:
@@ -120,6 +121,12 @@ class Update:
             batch,
         )
         loss = losses.weighted_mean(sample_losses, batch.importance)
+        if batch.taught is not None:
+            q_values = network.description.q_values(network, outputs)
+            margin = self._settings.demo_margin
+            imitation = losses.margin_losses(q_values, batch.actions, margin)
+            # Scaled as a TD error of that size is, or imitation would drown the values.
+            loss = loss + losses.weighted_mean(imitation, batch.taught) * margin
         # An encoder may have parameters that it does not use.
         gradients = torch.autograd.grad(loss, self._working_weights, materialize_grads=True)
         with torch.no_grad():

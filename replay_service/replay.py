@@ -133,9 +133,9 @@ class Replay:
         weights = self._weights.leaves[slots]
         self._weights.set(slots, whole * np.where(weights > 0, weights, self._largest_weight))
 
-    def draw(self, batches: int, random: np.random.Generator) -> Arrays:
+    def draw(self, batches: int, random: np.random.Generator, size: int | None = None) -> Arrays:
         """The fields of a Batches message."""
-        settings, size = self._settings, self._settings.batch_size
+        settings, size = self._settings, size or self._settings.batch_size
         # One draw from each of `size` equal parts of the total weight.
         shares = (np.arange(size) + random.random((batches, size))) / size
         slots = self._weights.find(shares.reshape(-1)).reshape(batches, size)

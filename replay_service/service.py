@@ -23,6 +23,7 @@ from hotlap_core.transport.messages import (
 )
 from hotlap_core.transport.role import Plan, Role
 from replay_service import augment
+from replay_service.demos import Demos
 from replay_service.intake import Intake, well_formed
 from replay_service.ratio import RatioControl
 from replay_service.replay import Arrays, Replay
@@ -42,6 +43,7 @@ class ReplayService(Role):
         self.ratio = RatioControl(settings, self.counters)
         if plan.state and plan.state.lacks_replay(settings.warmup_steps):
             self.ratio.warm_up_again(settings.warmup_steps - self.replay.transitions)
+        self._demos = Demos(plan.demos, settings) if plan.demos else None
         self._intake = Intake(self.replay, self.counters)
         self._rejected_before = self.counters.rejected_messages
         self._save: tuple[int, RoleState, Future[Stored]] | None = None
@@ -121,7 +123,11 @@ class ReplayService(Role):
                 self._begin_save(saved)
 
     def _draw(self, count: int) -> Arrays:
-        batches = self.replay.draw(count, self._random)
+        if self._demos:
+            steps = self.counters.env_steps
+            batches = self._demos.draw_beside(self.replay, count, steps, self._random)
+        else:
+            batches = self.replay.draw(count, self._random)
         if self.plan.mirroring:
             augment.mirror(batches, self.plan.mirroring, self._random)
         if (share := self.plan.settings.recolour_share) and self.plan.architecture.sees_pictures:

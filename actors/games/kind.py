@@ -10,6 +10,7 @@ from hotlap_core.config.settings import Ranges, Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import ButtonSet, Episode, Mirroring
+from hotlap_core.storage.weight_files import Arrays
 
 GAME_FILE = "game.toml"
 
@@ -99,6 +100,10 @@ class GameKind(ABC):
     @abstractmethod
     def check(self, settings: Settings, sheet: Path | None, watch: bool) -> None:
         """`hotlap check`."""
+
+    def record_demos(self, settings: Settings) -> Arrays:
+        """The rows of a replay, each with whether its action was `taught`."""
+        raise UserError(f"{self.plural} have no demonstrations. Drop --demos.")
 
     def is_private(self, source: str) -> bool:
         """Whether only this process could open the game."""

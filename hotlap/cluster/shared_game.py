@@ -16,7 +16,7 @@ from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import UserError
 
 GameFiles = dict[str, NDArray[Any]]
-_OF_ONE_MACHINE = {"game", *EMULATOR_SETTINGS, "any_rom", "start", "actors", "weights"}
+_OF_ONE_MACHINE = {"game", *EMULATOR_SETTINGS, "any_rom", "start", "actors", "weights", "demos"}
 
 
 def pack(settings: Settings) -> tuple[Settings, GameFiles]:

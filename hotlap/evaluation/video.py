@@ -24,20 +24,20 @@ _GIF_FRAMES_PER_SECOND = 15
 def _add_mp4_frame(stream: Any, image: Image.Image) -> Any:
     import av
 
-    if not stream.codec_context.is_open:
+    if not (codec := stream.codec_context).is_open:
         zoom = max(1, _WANTED_ROWS // image.height)
         # The codec takes only even sizes.
-        stream.width, stream.height = (n * zoom // 2 * 2 for n in image.size)
+        codec.width, codec.height = (n * zoom // 2 * 2 for n in image.size)
     frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
-    size = stream.width, stream.height
+    size = codec.width, codec.height
     return stream.encode(frame.reformat(*size, "yuv420p", interpolation="POINT"))
 
 
 def _add_gif_frame(stream: Any, image: Image.Image) -> Any:
     import av
 
-    if not stream.codec_context.is_open:
-        stream.width, stream.height = image.size
+    if not (codec := stream.codec_context).is_open:
+        codec.width, codec.height = image.size
     indexed, palette = image.quantize(method=Image.Quantize.FASTOCTREE), np.full((256, 4), 255)
     colours = np.reshape(indexed.getpalette() or [], (-1, 3))
     palette[: len(colours), 1:] = colours  # behind the alpha

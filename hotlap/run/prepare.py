@@ -10,6 +10,7 @@ from typing import NamedTuple
 from actors.games.registry import facts_of, kind_of
 from hotlap.launch.ray_environment import refuse_untested_ray
 from hotlap.run import machine
+from hotlap.run.demos import record_demos, store_demos, stored_demos
 from hotlap.run.first_weights import fitting_weights
 from hotlap.run.resolve_settings import capacity_was_chosen, resolve_settings
 from hotlap.store import run_folder
@@ -78,8 +79,10 @@ def new_run(
     if capacity < settings.replay_capacity:
         notes.append(f"The replay holds {capacity:,} steps, which is what fits in memory.")
         settings = settings.model_copy(update={"replay_capacity": capacity})
-    weights = fitting_weights(settings, architecture_for(settings))
+    weights = fitting_weights(settings, architecture := architecture_for(settings))
+    demos = record_demos(settings)
     with run_folder.created(run, facts_of(settings).name, settings) as folder:
+        store_demos(folder, architecture, demos)
         stored = run_folder.read_settings(folder)
         yield PreparedRun(folder, stored, device, notes, Checkpoints(folder), began_at, weights)
 
@@ -111,6 +114,8 @@ def resumed_run(run: Path, changes: Overrides) -> Iterator[PreparedRun]:
         notes.extend(filter(None, [damage]))
         first_weights = None if manifest else fitting_weights(settings, architecture_for(settings))
         played = checkpoints.counters.env_steps
+        if settings.demos and not stored_demos(run):  # as in a study's new trial
+            store_demos(run, architecture_for(settings), record_demos(settings, played))
         if missing and (report := run / run_folder.REPORT_FILE).exists():
             # It is all that is left of the missing table.
             report.replace(report.with_stem(f"report-at-step-{played}"))

@@ -14,6 +14,7 @@ from hotlap.launch.process_launcher import ProcessLauncher
 from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
 from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.reports.refresher import Refresher
+from hotlap.run.demos import stored_demos
 from hotlap.run.machine import share_cores, usable_cores
 from hotlap.run.prepare import PreparedRun, architecture_for
 from hotlap.run.supervisor import Event, Supervisor
@@ -61,6 +62,7 @@ def _plan(prepared: PreparedRun, scratch: Path, tcp_addresses: dict[str, TcpAddr
         first_weights = scratch / name
     return Plan(
         first_weights=first_weights,
+        demos=stored_demos(prepared.run),
         settings=settings,
         architecture=architecture,
         endpoints=endpoints,

@@ -22,6 +22,7 @@ _FIXED = (
     "start",
     "recipe",
     "weights",
+    "demos",
 )
 
 

@@ -110,7 +110,8 @@ def _run_study(plan: ComparePlan) -> None:
     for trial in plan.trials:
         # Only the head can read the checkpoint of a trial that has begun, or its first weights.
         begun = Checkpoints(trial.folder).newest
-        submit(trial, head_only=bool(not plan.cluster or trial.settings.weights or begun))
+        needs_files = trial.settings.weights or trial.settings.demos
+        submit(trial, head_only=bool(not plan.cluster or needs_files or begun))
     while running:
         [result], _ = ray.wait(list(running))
         trial, head_only = running.pop(result)

@@ -33,6 +33,7 @@ DEFAULTS: dict[Category, Overrides] = {
         "priority_exponent": 0.0,
         "epsilon_end": 0.03,
         "epsilon_decay": 10_000,
+        "scout_hold_steps": 50,
     },
 }
 """Beneath a game's own defaults. Those of Settings are for racing."""
@@ -51,6 +52,14 @@ RAM_DEFAULTS: Overrides = {
     "mirror": True,
 }
 """For a race whose inputs are only numbers from RAM."""
+DEMO_DEFAULTS: Overrides = {
+    "learning_rate": 1e-3,
+    "mirror": True,
+    # The teacher has already explored.
+    "warmup_steps": 200,
+    "epsilon_start": 0.1,
+}
+"""For a race with demonstrations."""
 
 _DUELING_DOUBLE: Overrides = {
     "double": True,
@@ -71,6 +80,7 @@ _DUELING_DOUBLE: Overrides = {
     "replay_capacity": 100_000,
     "epsilon_start": 1.0,
     "epsilon_spread": 1.0,
+    "scout_hold_steps": 0,
     "broadcast_updates": 50,
     "averaging_updates": 0,
 }

@@ -17,6 +17,7 @@ from hotlap_core.errors import UserError
 MOST_ACTORS = 1024
 """On one machine."""
 LEAST_CAPACITY = 128
+SCRIPTED = "scripted"
 Count = Annotated[int, Field(ge=1, le=10**12), WHOLE_NUMBER]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -37,6 +38,16 @@ def _not_apples(device: object) -> object:
 
 
 _Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), BeforeValidator(_not_apples)]
+
+
+def _scripted_or_path(source: object) -> object:
+    if not isinstance(source, str | Path):
+        return source
+    is_scripted = str(source).strip().lower() == SCRIPTED
+    return SCRIPTED if is_scripted else str(expanded(Path(source)).absolute())
+
+
+_Demo = Annotated[str, BeforeValidator(_scripted_or_path)]
 
 
 def _in_threes(value: Any) -> Any:
@@ -60,7 +71,7 @@ Ranges = Annotated[
 SECTIONS = {
     "game": "Run", "actors": "Processes and devices", "emulator": "Emulator", "start": "Episodes",
     "observations": "Gymnasium games", "weights": "Network", "loss": "Learning",
-    "replay_capacity": "Replay buffer", "epsilon_start": "Exploration",
+    "replay_capacity": "Replay buffer", "demos": "Demonstrations", "epsilon_start": "Exploration",
     "evaluation_share": "Evaluation and checkpoints",
 }  # fmt: skip
 """The headings of the help and the manual, each by the first setting under it. Order matters."""
@@ -213,6 +224,17 @@ class Settings(BaseModel):
     mirror: bool = False
     """Flip half of a race's sampled transitions left to right, with their actions."""
 
+    demos: Annotated[list[_Demo], Field(max_length=256), ONE_OR_MANY] | None = None
+    """Begin by imitating a teacher: `scripted` for the scripted driver, or a file with a race that
+    you saved in `hotlap play`. Repeatable."""
+    demo_share: Share = 0.5
+    """Fraction of each batch that comes from --demos at first. It falls to 0 by --demo-steps."""
+    demo_steps: Count = 10_000
+    """Steps after which --demos are no longer used, so that the agent can pass its teacher."""
+    demo_margin: Positive = 0.1
+    """How far above the other actions' values the agent learns to put that of a teacher's action.
+    The default is about what the built-in rewards pay for one step at top speed."""
+
     epsilon_start: Share = 1.0
     """Epsilon, the probability of a random action, at the start of training."""
     epsilon_end: Share = 0.02
@@ -227,9 +249,9 @@ class Settings(BaseModel):
     """Reset epsilon to this value whenever it reaches --epsilon-end. 0 never resets it."""
     epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
     """Spread the actors' final epsilons from --epsilon-end / this to --epsilon-end * this."""
-    random_hold_steps: Annotated[int, Field(ge=1, le=10_000), WHOLE_NUMBER] = 1
-    """Hold each random action for a random time of up to this many steps, which helps to find rare
-    rewards. Most holds are short. 1 never holds one."""
+    scout_hold_steps: Annotated[int, Field(ge=0, le=10_000), WHOLE_NUMBER] = 0
+    """While the score is stuck at its lowest, play every other episode with random actions, each
+    held for up to this many steps. That finds rare rewards. 0 turns it off."""
 
     evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
     """Largest fraction of the actors' steps to spend on evaluation episodes. 0 turns it off."""

@@ -12,7 +12,7 @@ from hotlap_core.model.architecture import Architecture
 from hotlap_core.storage.checksummed_files import write_checksummed
 
 Arrays = dict[str, NDArray[Any]]
-POLICY_GROUP = "policy"
+POLICY_GROUP, DEMOS_GROUP = "policy", "demos"
 
 
 def write_weights(

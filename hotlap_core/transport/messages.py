@@ -86,6 +86,8 @@ class Batches(Message):
     """(batches, batch, actions): 1 where an action is allowed in the state to bootstrap from."""
     vectors: Array | None = None
     """(batches, 2, batch, size)"""
+    taught: Array | None = None
+    """1 where the action is a teacher's, in a run with demonstrations."""
 
 
 class Priorities(Message):

@@ -30,6 +30,7 @@ class Plan(Record):
     """The state to resume from."""
     first_weights: Path | None = None
     """The policy to begin with, if there is no state."""
+    demos: Path | None = None
     mirroring: Mirroring | None = None
     actors: int = 1
     """On this machine, at the start."""

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from actors.exploration import epsilon
+from actors.exploration import Scouting, epsilon
 from actors.games.registry import open_environment
 from actors.rollout import Rollout
 from hotlap_core.config.recipes import resolve
 from hotlap_core.config.settings import Settings
-from hotlap_core.transport.messages import NO_ACTION
 from tests.actors.toy_games import register_toy
 
 
@@ -40,25 +39,37 @@ def test_the_ladder_is_respaced_around_the_lone_actors_value():
     assert ladders == [pytest.approx([0.02]), pytest.approx([0.005, 0.02, 0.08])]
 
 
-def _random_actions(monkeypatch, most_hold_steps, share, episode_steps):
-    """Among so many actions, the greedy 0 and chance repeats are almost never drawn."""
-    game = register_toy(monkeypatch, actions=spaces.Discrete(1000), limit=episode_steps)
+def _scouted(scores, most_hold_steps=50):
+    scouting, found = Scouting(most_hold_steps), ""
+    for score in scores:
+        found += "S" if scouting.is_on else "."
+        scouting.end_episode(score)
+    return found
+
+
+def test_every_other_episode_scouts_while_the_rest_all_get_the_lowest_score():
+    assert _scouted([-200] * 10) == ".....S.S.S"
+    assert _scouted([-200] * 10, most_hold_steps=0) == "." * 10
+    # A scout's luck is not the policy's.
+    assert _scouted([0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0]) == ".....S.S...."
+    # A game that is mastered ties too, as after a resume. One scout shows that it could be worse.
+    assert _scouted([500] * 5 + [20] + [500] * 8) == ".....S........"
+    assert "S" not in _scouted(range(20, 0, -1))
+
+
+def test_a_scout_holds_random_actions_and_no_hold_outlasts_its_episode(monkeypatch):
+    toy = {"actions": spaces.Discrete(1000), "pay": lambda *_: 0.0, "limit": 100}
+    game = open_environment(Settings(game=register_toy(monkeypatch, **toy)))
     policy = mock.Mock(begin=id, observe=lambda *_: None, act=lambda _: 0)
-    rollout = Rollout(open_environment(Settings(game=game)), policy, [0], most_hold_steps)
-    rollout.play(20_000, share, stop_after_episode=False)
-    return rollout.take_chunk()["actions"]
+    (rollout := Rollout(game, policy, [0], scout_hold_steps=20)).play(10_000, 0.0, False)
+    episodes = rollout.take_chunk()["actions"].reshape(100, 101)[:, 1:]
+    scouts = episodes[5::2]
+    assert not episodes[::2].any()
+    holds = [len(list(run)) for each in scouts for _, run in itertools.groupby(each)]
+    assert (min(holds), np.median(holds), max(holds)) == (1, 4, 20)
+    assert (scouts[1:, 0] != scouts[:-1, -1]).all()
 
 
-@pytest.mark.parametrize("most", [1, 20])
-@pytest.mark.parametrize("share", [0.1, 0.5, 1.0])
-def test_epsilon_is_the_share_of_random_steps_however_long_they_are_held(monkeypatch, most, share):
-    actions = _random_actions(monkeypatch, most, share, episode_steps=20_000)
-    assert (actions > 0).mean() == pytest.approx(share, rel=0.15)
-    holds = [len(list(run)) for action, run in itertools.groupby(actions) if action > 0]
-    assert np.quantile(holds, 0.995) == pytest.approx(most, rel=0.1)
-
-
-def test_a_hold_ends_with_its_episode(monkeypatch):
-    actions = _random_actions(monkeypatch, 50, 1.0, episode_steps=4)
-    starts = np.flatnonzero(actions == NO_ACTION)[1:]
-    assert (actions[starts - 1] == actions[starts + 1]).mean() < 0.01
+def test_only_the_default_for_vectors_scouts():
+    for recipe, most in (("default", 50), ("original", 0), ("nature", 0)):
+        assert resolve({}, {"recipe": recipe}, "vectors").scout_hold_steps == most

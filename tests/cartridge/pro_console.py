@@ -4,7 +4,7 @@ import cmath
 import math
 from itertools import pairwise
 
-from actors.emulators.base import WORK_RAM_ON_BUS, Variable
+from actors.emulators.base import Variable
 from actors.games.racing.centre_line import degrees_right, direction, position
 from actors.games.racing.game_loader import load_game
 from cartridge.pro.checkpoints import UNITS_PER_PIXEL
@@ -61,10 +61,10 @@ class Console(BareConsole):
         raise AssertionError(f"It never happened. The last values were {self.values}")
 
     def poke(self, **values):
-        memory = self.emulator._take_core()._data.memory
+        ram = self.emulator._core.ram
         for name, value in values.items():
             address = _INNER.get(name) or VARIABLES[name].address
-            memory.assign(WORK_RAM_ON_BUS + address, "<u2", round(value) % 0x10000)
+            ram[address : address + 2] = (round(value) % 0x10000).to_bytes(2, "little")
 
     def place(self, track, pixel, degrees, speed, slip=0, **more):
         """Puts the car at a pixel of the map, moving that many degrees right of north."""

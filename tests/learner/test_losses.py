@@ -82,3 +82,9 @@ def test_dueling_adds_the_value_to_the_centred_advantages():
         stream.output.bias.copy_(tensor(bias))
     inputs = network.inputs(torch.zeros(1, 4, 58, 84, dtype=torch.uint8))
     assert network(inputs, tensor([-1])).tolist() == [[7, 8, 9, 10, 16]]
+
+
+def test_the_margin_loss_is_how_far_the_teachers_action_is_from_leading_by_the_margin():
+    q_values = torch.tensor([[1.0, 0.2, 0.0], [1.0, 0.75, 0.0], [0.0, 2.0, 1.0]])
+    found = losses.margin_losses(q_values, torch.zeros(3, dtype=torch.int64), 0.5)
+    assert found.tolist() == [0, 0.25, 2.5]

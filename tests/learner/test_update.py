@@ -73,3 +73,17 @@ def test_the_graph_equals_eager_updates_across_a_target_copy_and_a_resume(tmp_pa
             graphed = GraphedUpdate(captured)
         assert torch.equal(graphed(batch), eager(batch))
     assert torch.equal(flat(captured.online), flat(eager.online))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("taught", [0, 1])
+def test_only_a_taught_action_comes_to_lead_the_others(device, taught):
+    settings = Settings(learning_rate=1e-3, demo_margin=0.5, precision="fp32")
+    update, [batch] = Update(settings, RACER, device), batches(1, device)
+    nothing = torch.zeros_like(batch.returns)
+    batch = batch._replace(returns=nothing, discounts=nothing, taught=nothing + taught)
+    step = update if device == "cpu" else GraphedUpdate(update)
+    for _ in range(40):
+        step(batch)
+    q_values = update.online.infer(update.online.inputs(batch.frames[0]), batch.last_actions[0])
+    assert ((q_values.argmax(dim=1) == batch.actions).float().mean() > 0.9) == taught

@@ -1,7 +1,7 @@
 """A racing game on an emulator, as a Gymnasium environment."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from gymnasium import spaces
 
 from actors.emulators.base import Emulator, EmulatorLost, Values
 from actors.games.environment import Environment, Observation
+from actors.games.racing.centre_line import CentreLine
 from actors.games.racing.driver import Driver
 from actors.games.racing.frames import draw_gauges, preprocess
-from actors.games.racing.game_file import Game
+from actors.games.racing.game_file import Game, Press
 from actors.games.racing.progress import Progress
 from actors.games.racing.ram_inputs import RamInputs, mirror_signs
 from actors.games.racing.referee import Referee
@@ -111,12 +112,24 @@ class RacingEnv(Environment):
             self._emulator.load(start.state)
             # Loading a state does not bring back its picture.
             self._picture, self.values = self._emulator.hold((), 1)
+        return self._begin(line, training), {"track": self._track, "start": self._start}
+
+    def _begin(self, line: CentreLine, training: bool) -> Observation:
         self.progress = Progress(line, self.game.rules, self.values)
         self._referee = Referee(self.game.rules, self.progress, self._reward, self.values, training)
         self._ram_inputs = RamInputs(self.game, self.progress)
         self.trail = [self._trail_point()]
-        info = {"track": self._track, "start": self._start}
-        return self._observation(), info
+        return self._observation()
+
+    def begin_here(self, track: str, line: CentreLine) -> Observation:
+        """As `reset` to a whole race, for a car that `press` has brought to the grid."""
+        self._track, self._start, self._training = track, 0, False
+        return self._begin(line, training=False)
+
+    def press(self, presses: Iterable[Press]) -> None:
+        """Any buttons, for any frames. With `judge`, it makes a step of a recording."""
+        for press in presses:
+            self._picture, self.values = self._emulator.hold(press.buttons, press.frames or 1)
 
     def _trail_point(self) -> tuple[int, int, int, int]:
         values = self.values
@@ -153,6 +166,10 @@ class RacingEnv(Environment):
                 frames -= held
                 if self.on_picture:
                     self.on_picture(self._picture)
+        return self.judge()
+
+    def judge(self) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Ends a step whose frames have been played."""
         if self._training:
             self._rotation.count_step(self._track)
         self.trail.append(self._trail_point())

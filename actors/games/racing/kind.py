@@ -8,6 +8,7 @@ from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.kind import GAME_FILE, GameFacts, GameKind
 from actors.games.racing import checks
 from actors.games.racing.controls import button_set, chosen_actions, mirrored_actions
+from actors.games.racing.demos import record_demos
 from actors.games.racing.from_settings import emulator_name, game_for, open_race
 from actors.games.racing.full_check import check_race
 from actors.games.racing.game_file import Game
@@ -17,7 +18,7 @@ from actors.games.racing.reward_trial import measured_largest_return, try_reward
 from actors.games.racing.rewards import REWARDS, largest_return
 from actors.games.racing.standalone_game import standalone_game
 from actors.games.racing.watch_variables import watch_variables
-from hotlap_core.config.recipes import RAM_DEFAULTS, Overrides, overlay
+from hotlap_core.config.recipes import DEMO_DEFAULTS, RAM_DEFAULTS, Overrides, overlay
 from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
@@ -26,22 +27,27 @@ from hotlap_core.records import Mirroring, Race
 _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 
 
-def _ram_defaults(game: Game) -> Overrides:
+def _defaults(game: Game, settings: Settings) -> Overrides:
+    """Those for demonstrations and for RAM inputs, beneath the game's own."""
+    found = (DEMO_DEFAULTS if settings.demos else {}) | (
+        RAM_DEFAULTS if settings.inputs == "ram" else {}
+    )
     try:
         for actions in (game.actions, game.all_actions):
             mirrored_actions({name: button_set(buttons) for name, buttons in actions.items()})
     except UserError:
-        return RAM_DEFAULTS | {"mirror": False}
-    return RAM_DEFAULTS
+        found.pop("mirror", None)
+    return overlay(found, game.training)
 
 
 class RacingKind(GameKind):
     plural, episode_type = "races", Race
     own_settings = (
         *EMULATOR_SETTINGS, "any_rom", "start", "controls", "reward", "drop_actions",
-        "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings", "inputs",
+        "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings", "inputs", "demos",
     )  # fmt: skip
     open = staticmethod(open_race)
+    record_demos = staticmethod(record_demos)
     describe_emulator = staticmethod(emulator_name)
     standalone_files = staticmethod(standalone_game)
 
@@ -61,7 +67,7 @@ class RacingKind(GameKind):
             frame_shape=(size,) if only_ram else (game.view.height, game.view.width),
             vector_size=0 if only_ram else size,
             actions=len(actions),
-            defaults=overlay(_ram_defaults(game) if only_ram else {}, game.training),
+            defaults=_defaults(game, settings),
             training_tracks=game.training_tracks,
             mirroring=mirroring,
             buttons=list(actions.values()),

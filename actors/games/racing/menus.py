@@ -23,7 +23,7 @@ class NotReached(Exception):
     pass
 
 
-def _matches(values: Values, expected: Expected) -> bool:
+def matches(values: Values, expected: Expected) -> bool:
     """`true` stands for any value but zero."""
     return all(
         values[name] != 0 if wanted is True else values[name] == wanted
@@ -32,7 +32,7 @@ def _matches(values: Values, expected: Expected) -> bool:
 
 
 def _confirm(values: Values, expected: Expected, when: str) -> None:
-    if not _matches(values, expected):
+    if not matches(values, expected):
         found = {name: values[name] for name in expected}
         raise NotReached(f"{when} it expected {expected} but saw {found}")
 
@@ -45,7 +45,7 @@ def _tap(emulator: Emulator, press: Press) -> Values:
 
 def _press_until(emulator: Emulator, press: Press, expected: Expected, line: int) -> Values:
     values, frames = emulator.hold((), 1)[1], 0
-    while not _matches(values, expected) and frames < press.timeout_frames:
+    while not matches(values, expected) and frames < press.timeout_frames:
         # Waiting is exact to the frame, so that a race's clock starts with the episode.
         values = _tap(emulator, press) if press.buttons else emulator.hold((), 1)[1]
         frames += _TAP_FRAMES + press.pause_frames if press.buttons else 1
@@ -113,7 +113,7 @@ class Menus:
                 values = self._follow(track, route)
             except NotReached:
                 continue
-            if _matches(values, self._preferred):
+            if matches(values, self._preferred):
                 break
             arriving.append(route)
         else:

@@ -282,12 +282,12 @@ class WithMethod(Toy):
         },
     ],
 )
-@pytest.mark.parametrize("most_hold_steps", [1, 50])
-def test_exploring_and_greedy_play_obey_a_mask_wherever_it_is_given(toy, parts, most_hold_steps):
+@pytest.mark.parametrize("scout_hold_steps", [0, 50])
+def test_exploring_and_greedy_play_obey_a_mask_wherever_it_is_given(toy, parts, scout_hold_steps):
     game = toy(actions=spaces.Discrete(4), pay=lambda coin, action: mask_of(coin)[action], **parts)
     architecture = architecture_for(settings := resolve_settings({"game": game}))
     policy = Policy(architecture, QNetwork(architecture).arrays())
-    rollout = Rollout(open_environment(settings), policy, [0], most_hold_steps)
+    rollout = Rollout(open_environment(settings), policy, [0], scout_hold_steps)
     rollout.play(800, epsilon=0.5, stop_after_episode=False)
     chunk = rollout.take_chunk()
     assert [each.score for each in chunk["episodes"]] == [8] * 100
