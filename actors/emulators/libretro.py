@@ -83,16 +83,16 @@ def _c_output_dropped() -> Iterator[None]:
 
 
 def as_picture(pixels: NDArray[Any], pixel_format: int) -> Picture:
-    picture = np.empty((*pixels.shape, 3), np.uint8)
+    """In memory it is three planes, since interleaving them would take three times as long."""
+    pixels = np.ascontiguousarray(pixels)
     if pixel_format == _XRGB8888:
         channels = [pixels >> 16, pixels >> 8, pixels]
     elif pixel_format == _RGB565:
         channels = [pixels >> 8 & 0xF8, pixels >> 3 & 0xFC, pixels << 3]
     else:
         channels = [pixels >> 7 & 0xF8, pixels >> 2 & 0xF8, pixels << 3]
-    for at, channel in enumerate(channels):
-        picture[..., at] = channel  # which keeps the low byte
-    return picture
+    planes: Picture = np.stack(channels, dtype=np.uint8, casting="unsafe")  # their low bytes
+    return np.moveaxis(planes, 0, -1)
 
 
 class Core:

@@ -1,6 +1,7 @@
 """From the emulator's picture to the frame that an agent sees."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,9 +13,11 @@ from actors.games.racing.game_file import View
 
 def preprocess(picture: Picture, view: View) -> Frame:
     # The console has five bits a channel, and emulators fill the other three differently.
-    seen = picture[view.first_row : view.last_row + 1] & 0xF8
-    # By way of bytes, which takes a fifth less time than NumPy's array interface.
-    grey = Image.frombytes("RGB", (seen.shape[1], seen.shape[0]), seen.data).convert("L")
+    seen = picture[view.first_row : view.last_row + 1].transpose(2, 0, 1)
+    planes: Any = np.bitwise_and(seen, 0xF8, order="C")
+    # By way of buffers, which takes a fifth less time than NumPy's array interface.
+    bands = [Image.frombuffer("L", plane.shape[::-1], plane) for plane in planes]
+    grey = Image.merge("RGB", bands).convert("L")
     scaled = grey.resize((view.width, view.height), Image.Resampling.BOX).tobytes()
     return np.frombuffer(bytearray(scaled), np.uint8).reshape(view.height, view.width)
 
