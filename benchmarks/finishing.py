@@ -128,10 +128,13 @@ def tune():
 
 
 def finish():
-    found = {side: [] for side in CHOSEN}
-    for seed, (side, chosen) in itertools.product(SEEDS, CHOSEN.items()):
+    sides = CHOSEN | {"Taught": {"demos": "scripted"}}
+    found = {side: [] for side in sides}
+    for seed, (side, chosen) in itertools.product(SEEDS, sides.items()):
         found[side].append(seconds_to_finish(side, chosen | {"seed": seed}))
-    yield Row("Seconds to finish 90% of races", found["Hotlap"], PEER, found[PEER], 2, True)
+    work = "Seconds to finish 90% of races"
+    yield Row(work, found["Hotlap"], PEER, found[PEER], 3, True)
+    yield Row(f"{work}, with `--demos scripted`", found["Taught"], PEER, found[PEER], 5, True)
 
 
 def ram():

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from actors.games.racing.start_files import is_start_file
 from actors.rollout import Row, as_columns, mark_of
 from hotlap_core.config.settings import SCRIPTED, Settings
 from hotlap_core.errors import UserError
-from hotlap_core.transport.messages import FIRST, MIDDLE, NO_ACTION, TRUNCATED
+from hotlap_core.transport.messages import FIRST, MIDDLE, NO_ACTION
 
 MOST_STEPS = 100_000
 _SCRIPTED_LAPS = 2
@@ -86,18 +85,17 @@ def _recorded(race: RacingEnv, path: Path) -> Iterator[Step]:
             break
     else:
         track = None
-    if not (track and (upcoming := next(steps, None))):
+    if not (track and (racing := list(steps))):
         raise UserError(
             f"In {path} the car never leaves the grid of {' or '.join(grids)}. "
             "Save it in `hotlap play` after racing on a training track."
         )
     yield _first(race.begin_here(track, lines[track]))
     actions = [frozenset[str](race.game.all_actions[name]) for name in race.action_names]
-    for presses, following in itertools.pairwise([upcoming, *steps, None]):
-        assert presses
+    for presses in racing:
         race.press(presses)
         observation, reward, terminated, truncated, _ = race.judge()
-        mark = mark_of(terminated, truncated) if following or terminated else TRUNCATED
+        mark = mark_of(terminated, truncated or presses is racing[-1])
         yield (observation, None, nearest_action(presses, actions), reward, mark), True
         if mark != MIDDLE:
             return
