@@ -8,6 +8,8 @@ from numpy.random import Generator
 from hotlap_core.config.settings import Settings
 
 _STUCK_EPISODES = 5
+_ENOUGH_FINDS = 20
+"""Episodes above the lowest score. After these, a scout would only dilute the replay."""
 
 
 def epsilon(settings: Settings, elapsed: int, rank: int = 0, actors: int = 1) -> float:
@@ -40,13 +42,17 @@ class Scouting:
         self._most_hold_steps = most_hold_steps
         self._scores = collections.deque[float](maxlen=_STUCK_EPISODES)
         self._lowest = math.inf
+        self._finds = 0
         self.is_on = False
 
     def end_episode(self, score: float) -> None:
         self._lowest = min(self._lowest, score)
+        self._finds += score > self._lowest
         if not self.is_on:
             self._scores.append(score)
-        is_stuck = self._scores.count(self._lowest) == _STUCK_EPISODES
+        is_stuck = (
+            self._scores.count(self._lowest) == _STUCK_EPISODES and self._finds < _ENOUGH_FINDS
+        )
         self.is_on = bool(self._most_hold_steps) and is_stuck and not self.is_on
 
     def hold_steps(self, random: Generator) -> int:

@@ -55,6 +55,8 @@ def test_every_other_episode_scouts_while_the_rest_all_get_the_lowest_score():
     # A game that is mastered ties too, as after a resume. One scout shows that it could be worse.
     assert _scouted([500] * 5 + [20] + [500] * 8) == ".....S........"
     assert "S" not in _scouted(range(20, 0, -1))
+    # The reward has been found often enough to learn from.
+    assert ["S" in _scouted([0] + [1] * finds + [0] * 9) for finds in (19, 20)] == [True, False]
 
 
 def test_a_scout_holds_random_actions_and_no_hold_outlasts_its_episode(monkeypatch):
