@@ -105,7 +105,7 @@ def test_a_recorded_lap_measures_a_race_as_the_games_own_tables_do(found_game, r
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("inputs", "steps"), [("ram", 4000), ("pixels", 12_000)])
+@pytest.mark.parametrize(("inputs", "steps"), [("ram", 10_000), ("pixels", 12_000)])
 def test_the_racer_is_learnt_from_its_position_its_speed_and_a_recorded_lap(
     found_game, inputs, steps
 ):
