@@ -15,7 +15,7 @@ def preprocess(picture: Picture, view: View) -> Frame:
     # The console has five bits a channel, and emulators fill the other three differently.
     seen = picture[view.first_row : view.last_row + 1].transpose(2, 0, 1)
     planes: Any = np.bitwise_and(seen, 0xF8, order="C")
-    # By way of buffers, which takes a fifth less time than NumPy's array interface.
+    # Plane by plane, which is how a core's picture lies in memory.
     bands = [Image.frombuffer("L", plane.shape[::-1], plane) for plane in planes]
     grey = Image.merge("RGB", bands).convert("L")
     scaled = grey.resize((view.width, view.height), Image.Resampling.BOX).tobytes()
