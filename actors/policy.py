@@ -15,6 +15,7 @@ from hotlap_core.model.network import Network
 from hotlap_core.transport.messages import NO_ACTION
 
 Arrays = Mapping[str, NDArray[Any]]
+Memory = tuple[NDArray[np.float32], NDArray[np.float32], int]
 
 
 class Policy:
@@ -69,6 +70,14 @@ class Policy:
         flat[:-count] = flat[count:]
         self._state[:rows, :columns, -count:] = planes
         self._state[rows:] = self._state[:, columns:] = 0  # the padding
+
+    def memory(self) -> Memory:
+        """What it has observed, for `recall` to return to."""
+        return self._state.copy(), self._vector, self._last_action
+
+    def recall(self, memory: Memory) -> None:
+        state, self._vector, self._last_action = memory
+        self._state = state.copy()
 
     def seen_frames(self) -> list[NDArray[np.uint8]]:
         """The pictures in its state, oldest first, each as (rows, columns, planes)."""

@@ -15,8 +15,9 @@ from hotlap_core.errors import UserError
 if TYPE_CHECKING:
     from actors.games.environment import Environment
     from actors.policy import Policy
+    from hotlap.polishing.command import Polished
     from hotlap.store.run_folder import Summary
-    from hotlap_core.records import Episode
+    from hotlap_core.records import Episode, Race
 
 
 def _refuse_shadowed_packages() -> None:
@@ -102,7 +103,11 @@ def evaluate(
     track: str | None = None,
     episodes: int = 30,
     checkpoint: str | Path = "best",
+    seed: int = 0,
+    clean_start: bool = False,
     video: str | Path | None = None,
+    game_only: bool = False,
+    movie: str | Path | None = None,
     **settings: Any,
 ) -> list[Episode]:
     """Plays a run's policy greedily. A race starts on the grid, and its result is a `Race`.
@@ -112,13 +117,54 @@ def evaluate(
         track: One track. The default is the training tracks in turn.
         episodes: Episodes in all.
         checkpoint: As in `load_policy`.
+        seed: Picks another series of random openings.
+        clean_start: Race once on each track, with no random opening.
         video: An .mp4 or .gif file for the best episode.
+        game_only: Film a race at 60 frames a second, without the agent's view.
+        movie: A .bk2 file for the best race.
         **settings: Changes to the run's, such as `rom` or `emulator`.
     """
-    from hotlap.evaluation.episodes import evaluate_run
+    from hotlap.evaluation.episodes import Evaluation, evaluate_run
 
-    arguments = track, episodes, str(checkpoint), _path(video), settings
-    return evaluate_run(Path(run), *arguments)[0]
+    asked = Evaluation(
+        track, episodes, str(checkpoint), seed, clean_start, _path(video), game_only, _path(movie)
+    )
+    return evaluate_run(Path(run), asked, settings)[0]
+
+
+@_as_a_guest()
+def polish(
+    run: str | Path,
+    *,
+    track: str | None = None,
+    minutes: float = 10.0,
+    movie: str | Path | None = None,
+    video: str | Path | None = None,
+    cluster: bool = False,
+    **settings: Any,
+) -> Polished:
+    """Searches for the quickest race on a track, going on from any earlier search of this run."""
+    from hotlap.polishing import command
+
+    outputs = _path(movie), _path(video)
+    return command.polish(expanded(run), track, minutes, *outputs, cluster, settings)
+
+
+@_as_a_guest()
+def playback(
+    movie: str | Path,
+    game: str | Path | None = None,
+    *,
+    video: str | Path | None = None,
+    **settings: Any,
+) -> Race:
+    """Plays a .bk2 movie from power-on. The default game is the bundled one that has its ROM."""
+    from actors.games.racing.movies import bundled_game_of
+    from hotlap.evaluation.playback import play_movie
+    from hotlap.run.resolve_settings import resolve_settings
+
+    chosen = settings | {"game": str(game or bundled_game_of(expanded(movie)))}
+    return play_movie(resolve_settings(chosen), expanded(movie), _path(video)).race
 
 
 @_as_a_guest()
@@ -137,11 +183,16 @@ def load_policy(run: str | Path, checkpoint: str | Path = "best") -> Policy:
 
 
 @_as_a_guest()
-def report(*runs: str | Path, output: str | Path | None = None) -> Path:
-    """Writes the page of one run, or of several overlaid, and returns its path."""
+def report(
+    *runs: str | Path, output: str | Path | None = None, against: str | Path | None = None
+) -> Path:
+    """Writes the page of one run, or of several overlaid, and returns its path.
+
+    Races are compared with the scripted driver's, or those of `against`: a run or a .bk2 movie.
+    """
     from hotlap.reports import command
 
-    return command.report(list(map(Path, runs)), _path(output))
+    return command.report(list(map(Path, runs)), _path(output), _path(against))
 
 
 @_as_a_guest()

@@ -40,6 +40,17 @@ class Race(Episode):
     wrong_way: bool
     reward_terms: dict[Name, float] = Field(default_factory=dict, max_length=MOST_REWARD_TERMS)
     """What each named part of the reward added to the score."""
+    lap_frames: list[int] = Field(default_factory=list)
+    """The length of each lap that was completed, in a race from the grid."""
+    game_time: str | None = None
+    """`race_frames` on the game's own clock, if its file names one."""
+    lap_game_times: list[str] = Field(default_factory=list)
+
+    @property
+    def time(self) -> str:
+        """For a sentence about a race that has a time."""
+        frames = f"{self.race_frames:,} frames"
+        return f"{self.game_time} ({frames})" if self.game_time else frames
 
 
 AnyEpisode = Race | Episode
@@ -96,6 +107,9 @@ class RaceMap(Record):
     trail: list[tuple[int, int, int, int]]
     """x, y, speed and power, at the start and after each step. In a game without power, that
     falls by one at each collision."""
+    laps: list[float] | None = None
+    """How far along the track each point of the trail is, from the start line."""
+    frames_per_step: int = 4
 
 
 class Mirroring(Record):

@@ -1,5 +1,6 @@
 """Builders that several test files share."""
 
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from actors.games.racing.game_loader import BUNDLED_FOLDER
+from actors.games.racing.movies import movie_bytes
+from actors.games.racing.roms import read_rom
 from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import Race
 
@@ -44,6 +47,17 @@ def make_episode(race_frames=None, laps=5.0, score=0.0):
         lowest_power=2048,
         wrong_way=False,
     )
+
+
+def save_movie(path, environment, track, steps=None):
+    """Of the scripted driver's race, or its first steps. Returns that race."""
+    environment.reset(options={"track": track})
+    for action in itertools.islice(environment.scripted_actions(), steps):
+        if "race" in environment.step(action)[-1]:
+            break
+    tape, game = environment.tape_to_grid(track) + environment.tape, environment.game
+    path.write_bytes(movie_bytes(tape, game.name, read_rom(game), "The scripted driver"))
+    return environment.episode()
 
 
 def flip_a_bit(path, share=0.9):

@@ -16,7 +16,7 @@ WORK_RAM_ON_BUS, WORK_RAM_BYTES = 0x7E0000, 0x20000
 SCREEN_ROWS, SCREEN_COLUMNS = 224, 256
 
 Button = Literal["B", "Y", "Select", "Start", "Up", "Down", "Left", "Right", "A", "X", "L", "R"]
-NumberType = Literal["u8", "s8", "u16", "s16"]
+NumberType = Literal["u8", "s8", "u16", "s16", "bcd8"]
 _SIGN_BITS = {"s8": 0x80, "s16": 0x8000}
 _Whole = Annotated[int, Field(ge=-0xFFFF, le=0xFFFF), WHOLE_NUMBER]
 
@@ -71,7 +71,10 @@ class Variable(Record):
     def value(self, raw: int) -> int:
         """The meaning of the unsigned number found at the address. A test gives 1 or 0."""
         sign_bit = _SIGN_BITS.get(self.type, 0)
-        number = (raw & self.mask if self.mask else (raw ^ sign_bit) - sign_bit) + self.offset
+        number = raw & self.mask if self.mask else (raw ^ sign_bit) - sign_bit
+        if self.type == "bcd8":  # a decimal digit in each half of the byte
+            number = 10 * (number >> 4) + (number & 15)
+        number += self.offset
         if self.equals:
             return int(number in self.equals)
         return number if self.at_least is None else int(number >= self.at_least)

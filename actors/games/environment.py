@@ -78,7 +78,10 @@ class Environment(gymnasium.Env[Observation, int], ABC):
     def begin_evaluation(
         self, track: str | None, seeds: Sequence[int]
     ) -> tuple[Observation, list[int]]:
-        """The first frame, and any actions to take before the policy's. `seeds` fix both."""
+        """The first frame, and any actions to take before the policy's. `seeds` fix both.
+
+        A race may have none, and then has no random opening.
+        """
 
     @abstractmethod
     def episode(self) -> Episode:

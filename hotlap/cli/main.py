@@ -20,6 +20,7 @@ from hotlap.cli.flags import (
     TrainFlags,
     given,
 )
+from hotlap.cli.records import playback, polish
 from hotlap.cli.studies import compare, sweep
 from hotlap_core.config.settings import Settings
 from hotlap_core.config.user_files import explain
@@ -30,6 +31,8 @@ app.default_parameter = Parameter(negative_iterable=())
 app.command(cluster_app)
 app.command(compare)
 app.command(sweep)
+app.command(polish)
+app.command(playback)
 
 
 @app.command
@@ -69,7 +72,11 @@ def evaluate(
     track: str | None = None,
     episodes: int = 30,
     checkpoint: str = "best",
+    seed: int = 0,
+    clean_start: Switch = False,
     video: Path | None = None,
+    game_only: Switch = False,
+    movie: Path | None = None,
     as_json: JsonSwitch = False,
     settings: EmulatorFlags = None,
 ) -> None:
@@ -80,12 +87,18 @@ def evaluate(
         track: Name of the track to race on. Default: each training track in turn.
         episodes: Total number of episodes to play.
         checkpoint: Policy to play: best, latest, a snapshot such as step-900000, or a weights file.
+        seed: Seed for the episodes' random openings. Another seed gives other episodes.
+        clean_start: Race once on each track, without the random actions that open a race.
         video: Record the best episode to this .mp4 or .gif file.
+        game_only: Make a race's --video fit to publish: the game alone, large, at 60 frames a
+            second, with the clock and the buttons.
+        movie: Write the best race to this .bk2 file, a movie that BizHawk plays from power-on.
         as_json: Print every episode as JSON instead of a table.
     """
-    from hotlap.evaluation.episodes import evaluate_run, print_episodes
+    from hotlap.evaluation.episodes import Evaluation, evaluate_run, print_episodes
 
-    played, step = evaluate_run(run, track, episodes, checkpoint, video, given(settings))
+    asked = Evaluation(track, episodes, checkpoint, seed, clean_start, video, game_only, movie)
+    played, step = evaluate_run(run, asked, given(settings))
     if as_json:
         print(json.dumps({"policy_step": step, "episodes": [each.model_dump() for each in played]}))
         return
@@ -95,14 +108,16 @@ def evaluate(
 
 
 @app.command
-def report(*runs: Path, output: Path | None = None) -> None:
+def report(*runs: Path, output: Path | None = None, against: Path | None = None) -> None:
     """Write an HTML report of a run's curves, race times and maps, or overlay several runs.
 
     Args:
         runs: From 1 to 12 run folders.
         output: The .html file to write. Default: RUN/report.html, or ./comparison.html for several.
+        against: Run folder or .bk2 movie whose races the maps and splits are compared with.
+            Default: the scripted driver.
     """
-    print(f"Report: {api.report(*runs, output=output)}")
+    print(f"Report: {api.report(*runs, output=output, against=against)}")
 
 
 @app.command
@@ -132,7 +147,7 @@ def play(
     port: int = 0,
     settings: StartFlags = None,
 ) -> None:
-    """Race in a browser against your agent's time, and save moments for --start to train from.
+    """Race in a browser against your agent's time, and save your race or a moment of it.
 
     Args:
         game: racer (the default), racer-pro, fzero, or a game file.

@@ -21,12 +21,14 @@ from hotlap.cluster.state import (
     LastRun,
     MachineKind,
     Outcome,
+    RayAccess,
     State,
     Unfinished,
     WorkerRequest,
     running_daemons,
 )
 from hotlap.cluster.status import ClusterStatus, address_lines
+from hotlap.launch.launcher import HEAD
 from hotlap.terminal.output import say
 from hotlap_core.errors import RunError, UserError
 from hotlap_core.processes import system
@@ -169,3 +171,15 @@ def print_addresses(state: State, status: ClusterStatus) -> None:
     if request.listen:
         code = (state.folder / "join-code").read_text(encoding="utf-8")
         say(f"To add a workstation (keep this line secret):\n  make cluster-join CODE={code}")
+
+
+def join_cluster(slots: dict[str, int]) -> RayAccess:
+    """For work beside the head's run. It adds each worker's cores to `slots`, by Ray label."""
+    state = State()
+    access = state.read(RayAccess)
+    if state.kind != "head" or not access:
+        raise UserError("No head runs on this machine. Run `make cluster-up`, or drop --cluster.")
+    for machine in read_status(state).machines:
+        if machine.name != HEAD and machine.state == "up":
+            slots[machine.node] = machine.wanted_actors
+    return access

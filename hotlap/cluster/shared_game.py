@@ -1,5 +1,6 @@
 """A game as the head sends it to a worker: rules and save states, but never the ROM."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,23 @@ from actors.games.kind import GAME_FILE
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.roms import read_rom, rom_hash
 from actors.games.registry import kind_of
+from hotlap.launch.python_child import read_plan
 from hotlap.run.resolve_settings import resolve_settings
 from hotlap_core.config.recipes import Overrides
 from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
 from hotlap_core.errors import UserError
 
 GameFiles = dict[str, NDArray[Any]]
-_OF_ONE_MACHINE = {"game", *EMULATOR_SETTINGS, "any_rom", "start", "actors", "weights", "demos"}
+_OF_ONE_MACHINE = {
+    "game",
+    *EMULATOR_SETTINGS,
+    "any_rom",
+    "track",
+    "start",
+    "actors",
+    "weights",
+    "demos",
+}
 
 
 def pack(settings: Settings) -> tuple[Settings, GameFiles]:
@@ -41,3 +52,10 @@ def unpack(shared: Settings, files: GameFiles, folder: Path, flags: Overrides) -
             "Give --rom a copy of the same ROM."
         )
     return shared.model_copy(update=own.model_dump(include=_OF_ONE_MACHINE))
+
+
+def unpack_on_worker(shared: Settings, files: GameFiles, folder: Path) -> Settings:
+    """For work that Ray sends to a worker. It takes the emulator and priority of its actors."""
+    os.nice((plan := read_plan()).niceness)
+    own = plan.settings.model_dump(include=set(EMULATOR_SETTINGS), exclude_none=True)
+    return unpack(shared, files, folder, own)

@@ -4,13 +4,16 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
+from actors.games.racing.driver import can_drive
+from actors.games.racing.environment import RacingEnv
 from actors.games.registry import facts_of
 from actors.greedy import playing, rank
 from actors.policy import Policy
 from hotlap.evaluation.endless_episodes import in_proportion, shorten_video
-from hotlap.evaluation.episodes import play, record_best_episode
+from hotlap.evaluation.episodes import play, replay_best
+from hotlap.evaluation.video import filming_agent
 from hotlap.store.checkpoints import Checkpoints
 from hotlap.store.policies import read_policy, weights_file
 from hotlap_core.config.settings import Settings
@@ -27,6 +30,8 @@ class Showcase(Record):
     episodes: list[AnyEpisode]
     lines: dict[str, RaceMap]
     """The best race on each track."""
+    scripted_lines: dict[str, RaceMap] = Field(default_factory=dict)
+    """The scripted driver's race, on each track where the agent has driven a lap."""
     no_video: str | None = None
     """Why there is none."""
 
@@ -35,10 +40,23 @@ def video_path(run: Path, showcase: Showcase) -> Path:
     return run / f"best-{'race' if showcase.lines else 'episode'}.mp4"
 
 
+def is_whole(run: Path, showcase: Showcase) -> bool:
+    has_video = showcase.no_video or video_path(run, showcase).exists()
+    return bool(has_video) and all(line.laps for line in showcase.lines.values())
+
+
+def _stored(run: Path) -> Showcase | None:
+    try:
+        return Showcase.model_validate_json((run / SHOWCASE_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
 def read_showcase(run: Path) -> Showcase | None:
     """None unless it is of the policy that is the best now. It can always be played again."""
-    with contextlib.suppress(FileNotFoundError, ValidationError, UserError):
-        showcase = Showcase.model_validate_json((run / SHOWCASE_FILE).read_bytes())
+    with contextlib.suppress(UserError):
+        if not (showcase := _stored(run)):
+            return None
         # The latest weights are only ever shown once they have been judged the best.
         if showcase.weights_file in (weights_file(run, each).name for each in ("best", "latest")):
             return showcase
@@ -53,6 +71,15 @@ def best_episodes(run: Path, showcase: Showcase | None) -> Sequence[Episode]:
 
 def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def _scripted_lines(run: Path, race: RacingEnv, lines: dict[str, RaceMap]) -> dict[str, RaceMap]:
+    """The driver always drives the same race, so each is played once in a run's life."""
+    found = earlier.scripted_lines if (earlier := _stored(run)) else {}
+    for track, line in lines.items():
+        if line.race.laps >= 1 and track not in found and can_drive(race.game.all_actions):
+            found[track] = race.scripted_race(track)
+    return found
 
 
 def record(
@@ -76,12 +103,13 @@ def record(
                 best = showcase.lines.get(line.race.track)
                 if not best or rank([line.race]) > rank([best.race]):
                     showcase.lines[line.race.track] = line
+        if isinstance(environment, RacingEnv):
+            showcase.scripted_lines = _scripted_lines(run, environment, showcase.lines)
         try:
             if not showcase.no_video:
                 shorten_video(environment, max(showcase.episodes, key=lambda each: rank([each])))
-                record_best_episode(
-                    environment, policy, showcase.episodes, video_path(run, showcase)
-                )
+                with filming_agent(environment, policy, video_path(run, showcase)):
+                    replay_best(environment, policy, showcase.episodes)
         except Exception as error:  # of the game's own drawing, the encoder or the disk
             showcase.no_video = _cause(error)
     write_atomically(run / SHOWCASE_FILE, showcase.model_dump_json())

@@ -1,10 +1,11 @@
 """Films an episode. Frames are encoded as they come, so a long one takes no more memory."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,16 +17,24 @@ from hotlap.evaluation.agent_view import beside
 from hotlap_core.storage.atomic_write import atomic_file
 
 SUFFIXES = (".mp4", ".gif")
-# Players blur when they enlarge, and H.264 keeps colour at half resolution.
-_WANTED_ROWS = 448
 _GIF_FRAMES_PER_SECOND = 15
 
 
-def _add_mp4_frame(stream: Any, image: Image.Image) -> Any:
+class Quality(NamedTuple):
+    rows: int
+    """Players blur when they enlarge, and H.264 keeps colour at half resolution."""
+    preset: str
+    crf: int
+
+
+_FOR_A_REPORT = Quality(rows=448, preset="superfast", crf=32)
+
+
+def _add_mp4_frame(rows: int, stream: Any, image: Image.Image) -> Any:
     import av
 
     if not (codec := stream.codec_context).is_open:
-        zoom = max(1, _WANTED_ROWS // image.height)
+        zoom = max(1, rows // image.height)
         # The codec takes only even sizes.
         codec.width, codec.height = (n * zoom // 2 * 2 for n in image.size)
     frame = av.VideoFrame.from_ndarray(np.asarray(image), format="rgb24")
@@ -46,7 +55,9 @@ def _add_gif_frame(stream: Any, image: Image.Image) -> Any:
 
 
 @contextlib.contextmanager
-def recording(environment: Environment, policy: Policy, path: Path) -> Iterator[None]:
+def filming(
+    environment: Environment, path: Path, draw: Callable[[Picture], Image.Image], quality: Quality
+) -> Iterator[None]:
     """A film that fails leaves any earlier file of that name as it was."""
     import av
 
@@ -54,18 +65,19 @@ def recording(environment: Environment, policy: Policy, path: Path) -> Iterator[
     # An open file, because FFmpeg would read a name with a colon as a protocol.
     with atomic_file(path) as file, av.open(file, "w", format=kind) as container:
         stream: Any
+        add_frame: Callable[[Any, Image.Image], Any]
         if kind == "gif":
             every, add_frame = max(1, rate // _GIF_FRAMES_PER_SECOND), _add_gif_frame
             stream = container.add_stream("gif", rate // every, pix_fmt="pal8")
         else:
-            every, add_frame = 1, _add_mp4_frame
-            options = {"preset": "superfast", "crf": "32"}
+            every, add_frame = 1, functools.partial(_add_mp4_frame, quality.rows)
+            options = {"preset": quality.preset, "crf": str(quality.crf)}
             stream = container.add_stream("libx264", rate, options, pix_fmt="yuv420p")
         numbers = itertools.count()
 
         def add(picture: Picture) -> None:
             if next(numbers) % every == 0:
-                container.mux(add_frame(stream, beside(picture, policy, environment.action_names)))
+                container.mux(add_frame(stream, draw(picture)))
 
         environment.on_picture = add
         try:
@@ -73,3 +85,11 @@ def recording(environment: Environment, policy: Policy, path: Path) -> Iterator[
         finally:
             environment.on_picture = None
         container.mux(stream.encode())
+
+
+def filming_agent(
+    environment: Environment, policy: Policy, path: Path
+) -> contextlib.AbstractContextManager[None]:
+    """The game, beside what the agent sees and expects."""
+    draw = functools.partial(beside, policy=policy, action_names=environment.action_names)
+    return filming(environment, path, draw, _FOR_A_REPORT)

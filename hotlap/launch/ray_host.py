@@ -104,6 +104,14 @@ def start_head(head: RayHead, cpus: int = 0) -> None:
     )
 
 
+def start_or_join(address: str | None) -> None:
+    """With no address of a running head on this machine, it starts a private one."""
+    if address:
+        ray.init(address=address, _node_ip_address=address.partition(":")[0])
+    else:
+        start_head(RayHead())
+
+
 if __name__ == "__main__":
     # Ray turns SIGTERM into an exit, and then shuts itself down.
     with reporting_failure("Ray head"):

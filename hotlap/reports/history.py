@@ -14,12 +14,14 @@ from hotlap.store.tables import EPISODES, EVALUATIONS, METRICS
 Column = NDArray[Any]
 _MOST_POINTS = 300
 _LEAST_EPISODES_A_POINT = 4
-_METRICS = ("score", "finish_rate", "q_value", "loss", "steps_per_second", "epsilon")
+_METRICS = ("q_value", "loss", "steps_per_second", "epsilon")
 
 
 class Curve(NamedTuple):
     steps: Column
     values: Column
+    rows_a_point: int = 1
+    """The most rows of its table that one point is the mean of."""
 
 
 class TrackHistory(NamedTuple):
@@ -38,11 +40,14 @@ class History(NamedTuple):
 
 def thinned(steps: Column, values: Column, least_rows: int = 1) -> Curve:
     """Means over runs of rows. Rows without a value are left out."""
-    known = ~np.isnan(values)
+    known = np.isfinite(values) & np.isfinite(steps)
     steps, values = steps[known], values[known]
     points = min(_MOST_POINTS, -(-len(values) // least_rows))
     edges = np.linspace(0, len(values), points + 1).astype(int)
-    return Curve(*(np.add.reduceat(each, edges[:-1]) / np.diff(edges) for each in (steps, values)))
+    middles, means = (
+        np.add.reduceat(each, edges[:-1]) / np.diff(edges) for each in (steps, values)
+    )
+    return Curve(middles, means, int(np.diff(edges).max(initial=1)))
 
 
 def _track_curves(table: Table, column: str, least_rows: int = 1) -> defaultdict[str, Curve]:
@@ -70,6 +75,10 @@ def read_history(run: Path) -> History:
     training, evaluation = (
         read_csv(run / name, ["env_steps"]).own_rows() for name in (EPISODES, EVALUATIONS)
     )
+    # From the episodes themselves, of which even a run of seconds has many.
+    for name in {"score", "finished"} & {*training.headings}:
+        least = _LEAST_EPISODES_A_POINT if name == "finished" else 1
+        curves[name] = thinned(training.numbers("env_steps"), training.numbers(name), least)
     by_track = (
         _track_curves(training, "finished", _LEAST_EPISODES_A_POINT),
         _track_curves(training, "race_frames"),

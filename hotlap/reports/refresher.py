@@ -48,7 +48,7 @@ def _refresh(run: Path) -> None:
     # Filming at low priority can take a while, so a run's first page does not wait for it.
     if shown or not best or not (run / REPORT_FILE).exists():
         write_report(run)
-    if best and not shown:
+    if best and not (shown and showcase.is_whole(run, shown)):
         try:
             showcase.record(run, read_settings(run), weights_file(run, "best"), races_per_track=1)
         finally:

@@ -180,7 +180,7 @@ class Supervisor:
 
     def _cells(self, episode: Episode) -> dict[str, Any]:
         """The terms of a built-in reward are only in metrics.csv, which keeps these rows short."""
-        cells = dict(vars(episode))
+        cells = episode.model_dump(exclude={"lap_frames", "game_time", "lap_game_times"})
         terms = cells.pop("reward_terms", {})
         is_own = self.plan.settings.reward in self.plan.settings.own_code
         return cells | {TERM_PREFIX + name: paid for name, paid in terms.items() if is_own}

@@ -19,6 +19,7 @@ _FIXED = (
     "game",
     "game_arg",
     "inputs",
+    "track",
     "start",
     "recipe",
     "weights",

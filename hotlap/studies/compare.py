@@ -7,8 +7,7 @@ from statistics import fmean
 from actors.games.gymnasium.environment import BANANA
 from actors.games.registry import facts_of, game_source
 from actors.greedy import REPORT_SEEDS
-from hotlap.cluster.commands import read_status
-from hotlap.cluster.state import RayAccess, State
+from hotlap.cluster.commands import join_cluster
 from hotlap.launch.launcher import HEAD
 from hotlap.run.resolve_settings import refuse_mixed_recipes, user_overrides
 from hotlap.studies import study_setup
@@ -62,17 +61,6 @@ def variant_settings(flags: Overrides, config: Path | None, variants: str) -> di
     return every
 
 
-def _join_cluster(slots: dict[str, int]) -> RayAccess:
-    state = State()
-    access = state.read(RayAccess)
-    if state.kind != "head" or not access:
-        raise UserError("No head runs on this machine. Run `make cluster-up`, or drop --cluster.")
-    for machine in read_status(state).machines:
-        if machine.name != HEAD and machine.state == "up":
-            slots[machine.node] = machine.wanted_actors
-    return access
-
-
 class _Log:
     """Prints each trial's mean score every 100 episodes, and its end."""
 
@@ -124,7 +112,7 @@ def compare(
     for trial in trials.values():
         refuse_other_settings(trial)
     slots = {HEAD: study_setup.trials_at_once(list(every.values()), options.jobs)}
-    access = _join_cluster(slots) if cluster else None
+    access = join_cluster(slots) if cluster else None
     with study_setup.study_folder(folder, first):
         log, left = _Log(trials), [each for each in trials.values() if not each.outcome()]
         say(
@@ -137,7 +125,7 @@ def compare(
             drop_unsaved_rows(trial)  # now, or the log would print episodes that are played again
         plan = ComparePlan(trials=left, slots=slots, cluster=access.address if access else None)
         module, token = "hotlap.studies.compare_tasks", access.token if access else None
-        for _ in study_setup.run_ray_driver(module, plan, folder, token) if left else ():
+        for _ in study_setup.run_study(module, plan, folder, token) if left else ():
             log.catch_up()
         done = [
             (name, trials[name, seed]) for name in every for each, seed in trials if each == name

@@ -13,16 +13,15 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from hotlap.cluster import shared_game
 from hotlap.launch.launcher import HEAD, exit_reason_for
-from hotlap.launch.python_child import read_plan, reporting_failure
+from hotlap.launch.python_child import reporting_failure
+from hotlap.launch.ray_driver import PLAN_FILE
 from hotlap.launch.ray_environment import HEAD_TRIAL_SLOT, NODE_LABEL, TRIAL_SLOT
-from hotlap.launch.ray_host import start_head
-from hotlap.launch.ray_launcher import RayHead
+from hotlap.launch.ray_host import start_or_join
 from hotlap.store.checkpoints import Checkpoints
 from hotlap.store.run_folder import begin
 from hotlap.studies.compare import FAILURE_FILE, ComparePlan
-from hotlap.studies.study_setup import PLAN_FILE
 from hotlap.studies.trials import Trial, run_trial
-from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
+from hotlap_core.config.settings import Settings
 from hotlap_core.errors import RunError
 from hotlap_core.processes.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap_core.storage.atomic_write import write_atomically
@@ -34,13 +33,10 @@ _RESERVE_SECONDS = 120.0
 
 def _run_on_worker(trial: Trial, shared: Settings, game: shared_game.GameFiles) -> Files:
     """A worker shares no disk with the head, so it sends the finished folder back."""
-    plan = read_plan()
-    os.nice(plan.niceness)
-    own = plan.settings.model_dump(include=set(EMULATOR_SETTINGS), exclude_none=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder, settings = (
             Path(scratch, "run"),
-            shared_game.unpack(shared, game, Path(scratch), own),
+            shared_game.unpack_on_worker(shared, game, Path(scratch)),
         )
         changes = {"seed": trial.settings.seed, "actors": None, "device": "auto"}
         settings = settings.model_copy(update=changes)
@@ -91,10 +87,7 @@ def _reserve(slots: dict[str, int]) -> PlacementGroupSchedulingStrategy:
 
 
 def _run_study(plan: ComparePlan) -> None:
-    if plan.cluster:
-        ray.init(address=plan.cluster, _node_ip_address=plan.cluster.partition(":")[0])
-    else:
-        start_head(RayHead())
+    start_or_join(plan.cluster)
     # A process for each trial gives its memory back.
     task: Any = ray.remote(num_cpus=0, max_calls=1, max_retries=_RETRIES)(trial_task)
     slots, running = _reserve(plan.slots), dict[Any, tuple[Trial, bool]]()

@@ -1,31 +1,24 @@
 """The command's side of a study: its folder, and the child process that talks to Ray."""
 
 import contextlib
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from actors.games.kind import GAME_FILE
 from actors.games.racing.standalone_game import is_same_game
-from hotlap.launch.python_child import PythonChild
-from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES, private_ray_environment
+from hotlap.launch.ray_driver import run_ray_driver
 from hotlap.run import machine, prepare
 from hotlap.run.first_weights import fitting_weights
 from hotlap.store import run_folder
 from hotlap.terminal.output import say
-from hotlap.terminal.stop_requests import stop_requests
 from hotlap_core.config.parsing import expanded
 from hotlap_core.config.settings import MOST_ACTORS, Settings
-from hotlap_core.errors import RunError, UserError
+from hotlap_core.errors import UserError
 from hotlap_core.records import Record
-from hotlap_core.storage.scratch import scratch_folder
-from hotlap_core.transport.curve_keys import new_secret
 
 LOG_FILE = "trials.log"
-PLAN_FILE = "study.json"
 MOST_TRIALS = 10_000
-_POLL_SECONDS = 0.5
 
 
 def choose_folder(chosen: Path | None, name: str, identity: object) -> Path:
@@ -77,24 +70,9 @@ def study_folder(folder: Path, settings: Settings) -> Iterator[None]:
         yield
 
 
-def run_ray_driver(
-    module: str, plan: Record, folder: Path, token: str | None = None
-) -> Iterator[Path]:
-    """Runs the module on the plan. Yields its working folder twice a second, and when it ends."""
-    with scratch_folder(DEEPEST_SOCKET_BYTES) as name, stop_requests() as stopped:
-        scratch = Path(name)
-        (scratch / PLAN_FILE).write_text(plan.model_dump_json(), encoding="utf-8")
-        environment = private_ray_environment(scratch, token or new_secret())
-        host = PythonChild([module], scratch, folder / LOG_FILE, environment)
-        with contextlib.closing(host):
-            while not (reason := host.exit_reason("study")):
-                yield scratch
-                if stopped():
-                    say("Stopped. The same command goes on from each trial's last checkpoint.")
-                    raise KeyboardInterrupt
-                time.sleep(_POLL_SECONDS)
-            yield scratch
-            if host.exit_status():
-                raise RunError(
-                    f"{reason.cause}\nDetails are in {folder / LOG_FILE}. The same command resumes."
-                )
+def run_study(module: str, plan: Record, folder: Path, token: str | None = None) -> Iterator[Path]:
+    try:
+        yield from run_ray_driver(module, plan, folder / LOG_FILE, "study", token)
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from each trial's last checkpoint.")
+        raise

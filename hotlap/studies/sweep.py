@@ -132,7 +132,7 @@ def sweep(
     with study_setup.study_folder(folder, first):
         say(f"Trying {count} candidates on {game.name}, {plan.jobs} at once, in {folder}")
         seen: set[Path] = set()
-        for scratch in study_setup.run_ray_driver("hotlap.studies.sweep_tuner", plan, folder):
+        for scratch in study_setup.run_study("hotlap.studies.sweep_tuner", plan, folder):
             for path in sorted(set((scratch / plan.reports).glob("*.json")) - seen):
                 seen.add(path)
                 candidate = Candidate.model_validate_json(path.read_bytes())

@@ -14,11 +14,11 @@ from ray.tune.search import BasicVariantGenerator
 from actors.greedy import SELECTION_SEEDS, rank
 from hotlap.launch.launcher import exit_reason_for
 from hotlap.launch.python_child import reporting_failure
+from hotlap.launch.ray_driver import PLAN_FILE
 from hotlap.launch.ray_host import start_head
 from hotlap.launch.ray_launcher import RayHead
 from hotlap.store.checkpoints import Checkpoints
 from hotlap.store.run_folder import locked
-from hotlap.studies.study_setup import PLAN_FILE
 from hotlap.studies.sweep import Candidate, SweepPlan
 from hotlap.studies.trials import Trial, run_trial, trial_settings
 from hotlap.studies.variants import Dimension

@@ -4,10 +4,16 @@ const BUTTONS = {
   ArrowLeft: "Left", ArrowRight: "Right", ArrowUp: "Up", ArrowDown: "Down",
   KeyX: "B", KeyZ: "Y", KeyC: "A", KeyV: "X", KeyA: "L", KeyS: "R", Enter: "Start", KeyQ: "Select",
 };
+// By place in a browser's standard layout, which is the SNES pad's.
+const PAD_BUTTONS = [
+  "B", "A", "Y", "X", "L", "R", "L", "R", "Select", "Start", null, null, "Up", "Down", "Left", "Right",
+];
+const TAKEN_OVER = 4000;
 const $ = (selector) => document.querySelector(selector);
 const socket = new WebSocket(new URL("socket", location.href.replace(/^http/, "ws")));
 socket.binaryType = "arraybuffer";
 const held = new Set();
+let padHeld = new Set();
 let shown = null;
 let drawing = Promise.resolve();
 
@@ -42,6 +48,10 @@ function showCaption(caption) {
   if (caption.track !== shown?.track) $("#track").value = caption.track;
   // Rewriting the text would drop a selection, and the notice can be a command to copy.
   if (caption.notice !== shown?.notice) $("#notice").textContent = caption.notice;
+  if (caption.result !== shown?.result) {
+    $("#result p").textContent = caption.result;
+    $("#result").hidden = !caption.result;
+  }
   if (caption.paused !== shown?.paused) $("#pause").textContent = caption.paused ? "Go on" : "Pause";
   $("#facts").replaceChildren(...Object.entries(caption.facts).map((fact) => row(...fact)));
   $("#mind").hidden = !caption.bars.length;
@@ -71,18 +81,38 @@ async function showScene(bytes) {
 socket.onmessage = ({ data }) => {
   drawing = drawing.then(() => showScene(new Uint8Array(data)));
 };
-socket.onclose = () => drawing.then(() => {
-  $("#notice").textContent = "Hotlap has stopped, or another page has taken over. Reload to go on.";
+socket.onclose = ({ code }) => drawing.then(() => {
+  $("#notice").textContent = code === TAKEN_OVER
+    ? "Another tab has taken over. Reload this one to take the game back."
+    : "Hotlap has stopped. Run its command again, and open the address that it prints.";
 });
 
-function restart() {
-  sendInput({ track: $("#track").value });
-  document.activeElement.blur();
+function act(fields) {
+  sendInput(fields);
+  document.activeElement.blur(); // so that keys drive again
+}
+const restart = () => act({ restart: true });
+const togglePause = () => act({ paused: !shown?.paused });
+const nameToSave = () => $("#name").focus();
+
+function sendButtons(pressed) {
+  const buttons = [...new Set([...held, ...padHeld])];
+  sendInput(pressed ? { buttons, paused: false, dismiss: true } : { buttons });
 }
 
-function togglePause() {
-  sendInput({ paused: !shown?.paused });
-  document.activeElement.blur();
+// A browser has no events for a gamepad's buttons.
+function pollGamepads() {
+  const now = new Set();
+  for (const pad of document.hasFocus() ? navigator.getGamepads().filter(Boolean) : []) {
+    PAD_BUTTONS.forEach((name, index) => name && pad.buttons[index]?.pressed && now.add(name));
+    if (Math.abs(pad.axes[0]) > 0.5) now.add(pad.axes[0] < 0 ? "Left" : "Right");
+  }
+  const pressed = [...now].some((name) => !padHeld.has(name));
+  if (shown?.human_driving && (pressed || now.size !== padHeld.size)) {
+    padHeld = now;
+    sendButtons(pressed);
+  }
+  requestAnimationFrame(pollGamepads);
 }
 
 function letGo() {
@@ -92,16 +122,22 @@ function letGo() {
 
 function onKey(event) {
   const down = event.type === "keydown";
-  if (event.target === $("#name") || (down && (event.ctrlKey || event.metaKey || event.altKey))) return;
+  if (down && event.code === "Escape") document.activeElement.blur();
+  // A control that was reached with Tab keeps the keys that work it.
+  const works = /^(Enter|Space|Arrow)/.test(event.code) && event.target.matches("button, select");
+  const modified = event.ctrlKey || event.metaKey || event.altKey;
+  if (event.target === $("#name") || (down && (works || modified))) return;
   const button = shown?.human_driving && BUTTONS[event.code];
-  const command = { Space: togglePause, KeyR: restart }[event.code];
-  if (button || command) event.preventDefault();
+  const command = { Space: togglePause, KeyR: restart, KeyN: nameToSave }[event.code];
+  if (down && (button || command)) event.preventDefault();
   if (event.repeat) return;
   if (button) {
     held[down ? "add" : "delete"](button);
-    sendInput(down ? { buttons: [...held], paused: false } : { buttons: [...held] });
-  } else if (command && down) {
+    sendButtons(down);
+  } else if (down && command) {
     command();
+  } else if (down && event.code !== "Tab") {
+    sendInput({ dismiss: true });
   }
 }
 
@@ -109,10 +145,12 @@ addEventListener("keydown", onKey);
 addEventListener("keyup", onKey);
 addEventListener("blur", letGo);
 $("#name").onfocus = letGo;
-$("#track").onchange = $("#restart").onclick = restart;
+$("#track").onchange = () => act({ track: $("#track").value });
+$("#restart").onclick = restart;
+$("#result").onclick = () => sendInput({ dismiss: true });
 $("#pause").onclick = togglePause;
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  sendInput({ save: $("#name").value });
-  document.activeElement.blur();
+  act({ [event.submitter.name]: $("#name").value });
 };
+pollGamepads();

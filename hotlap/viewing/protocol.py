@@ -10,18 +10,22 @@ from actors.games.racing.game_file import Buttons
 from hotlap.evaluation.agent_view import Bar
 from hotlap_core.records import Record
 
-FRAMES_PER_SECOND = 60
-
 
 class PageInput(Record):
     """From the page. Each field that is given is carried out."""
 
     track: str | None = None
     """Start again, on this one."""
+    restart: bool = False
+    """Start again, on the same track."""
+    dismiss: bool = False
+    """A key was pressed, which puts away a race's result."""
     buttons: Buttons | None = None
     paused: bool | None = None
     save: str | None = Field(default=None, max_length=200)
     """The name of a new start."""
+    save_movie: str | None = Field(default=None, max_length=200)
+    """The name of a new movie."""
 
 
 class Caption(Record):
@@ -32,6 +36,7 @@ class Caption(Record):
     paused: bool
     facts: dict[str, str]
     bars: list[Bar] = Field(default_factory=list)
+    result: str = ""
     notice: str = ""
 
 
@@ -47,8 +52,3 @@ class Session(Protocol):
         """Endless. The game moves on only as they are taken."""
 
     def handle(self, command: PageInput) -> None: ...
-
-
-def clock(frames: float) -> str:
-    minutes, hundredths = divmod(round(100 * frames / FRAMES_PER_SECOND), 6000)
-    return f"{minutes}:{hundredths / 100:05.2f}"

@@ -31,6 +31,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_INPUT_BYTES = 4096
+_TAKEN_OVER = 4000
+"""The code with which an older page's socket is closed. page.js knows it."""
 _SEND_SECONDS = 10.0
 _POLL_SECONDS = 0.05
 # A page that is slow to draw slows the game, so that it never shows the past.
@@ -80,7 +82,7 @@ class _Server:
         earlier, self._page, self._undrawn_scenes = self._page, page, 0
         self._commands = [PageInput(buttons=())]
         if earlier is not None:
-            await earlier.close()
+            await earlier.close(code=_TAKEN_OVER)
         async for message in page:
             if self._page is not page or message.type != WSMsgType.TEXT:
                 break

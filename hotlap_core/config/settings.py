@@ -69,7 +69,7 @@ Ranges = Annotated[
 
 
 SECTIONS = {
-    "game": "Run", "actors": "Processes and devices", "emulator": "Emulator", "start": "Episodes",
+    "game": "Run", "actors": "Processes and devices", "emulator": "Emulator", "track": "Episodes",
     "observations": "Gymnasium games", "weights": "Network", "loss": "Learning",
     "replay_capacity": "Replay buffer", "demos": "Demonstrations", "epsilon_start": "Exploration",
     "evaluation_share": "Evaluation and checkpoints",
@@ -125,6 +125,8 @@ class Settings(BaseModel):
     """Your copy of the game's ROM: .sfc, .smc or .zip, with or without a copier header."""
     any_rom: bool = False
     """Accept a ROM whose SHA-1 differs from the one in the game file, such as a hack."""
+    track: Annotated[list[str], Field(max_length=256), ONE_OR_MANY] | None = None
+    """Name of a track to train on, in place of the game's training tracks. Repeatable."""
     start: Annotated[list[UserPath], Field(max_length=64), ONE_OR_MANY] | None = None
     """Begin races from this file instead of the game's training tracks: a start saved in `hotlap
     play`, or an emulator's save state. Repeatable."""
@@ -225,8 +227,8 @@ class Settings(BaseModel):
     """Flip half of a race's sampled transitions left to right, with their actions."""
 
     demos: Annotated[list[_Demo], Field(max_length=256), ONE_OR_MANY] | None = None
-    """Begin by imitating a teacher: `scripted` for the scripted driver, or a file with a race that
-    you saved in `hotlap play`. Repeatable."""
+    """Begin by imitating a teacher: `scripted` for the scripted driver, or a .bk2 movie of a race,
+    from BizHawk or `hotlap play`. Repeatable."""
     demo_share: Share = 0.5
     """Fraction of each batch that comes from --demos at first. It falls to 0 by --demo-steps."""
     demo_steps: Count = 10_000

@@ -7,13 +7,17 @@ from actors.emulators.base import Values
 from actors.games.environment import Frame
 from actors.games.racing.centre_line import degrees_right, direction, position
 from actors.games.racing.environment import RacingEnv
-from actors.games.racing.game_file import Game
+from actors.games.racing.game_file import Game, Rules
 from actors.games.racing.starts import LAP_SHARES
 from hotlap_core.errors import UserError
 
 _THROTTLE_STEPS = 12
 _TURNING_STEPS = 8
 _RAIL_STEPS = 150
+_SPOILING = {
+    "finished": "the race is over", "destroyed": "the car is wrecked",
+    "wrong_way": "the car faces the wrong way", "collision": "the car is hitting something",
+}  # fmt: skip
 
 
 def _drive(environment: RacingEnv, action: int, steps: int) -> Iterator[tuple[Frame, Values]]:
@@ -31,9 +35,25 @@ def _pull_away(environment: RacingEnv) -> tuple[tuple[Frame, ...], tuple[Values,
     return frames, values
 
 
+def _is_saved_start(environment: RacingEnv) -> bool:
+    return bool(environment.game.tracks[environment.game.training_tracks[0]].state)
+
+
 def _require(holds: object, symptom: str, *suspects: str) -> None:
     if not holds:
         raise UserError(f"{symptom}. Check {', '.join(suspects)} in the game file.")
+
+
+def _refuse_spoilt_start(track: str, values: Values, rules: Rules) -> None:
+    """A saved moment is more often at fault than the game file is."""
+    faults = [fault for flag, fault in _SPOILING.items() if values.get(flag)]
+    if rules.power_share(values) < rules.training_power_share:
+        faults.append(f"power is under {rules.training_power_share:.0%}")
+    for fault in faults:
+        raise UserError(
+            f"At the start '{track}' {fault}, which ends a training episode. Save another moment. "
+            "If that is not so, check the game file's variables."
+        )
 
 
 def start_is_sound(environment: RacingEnv) -> str:
@@ -43,9 +63,11 @@ def start_is_sound(environment: RacingEnv) -> str:
         environment.reset(options={"track": track})
         values, at = environment.values, f"at the start of {track}"
         power = values.get("power", rules.full_power)
+        if environment.game.tracks[track].state:
+            _refuse_spoilt_start(track, values, rules)
         symptom = f"Power is {power} {at}, not from {least:.0f} to {rules.full_power}"
         _require(least <= power <= rules.full_power, symptom, "power", "full_power")
-        for flag in ("finished", "destroyed", "wrong_way", "collision"):
+        for flag in _SPOILING:
             _require(not values.get(flag), f"{flag} is {values.get(flag)} {at}, not 0", flag)
     return f"Races start with power {power}" if "power" in values else "Races start soundly"
 
@@ -55,8 +77,9 @@ def speed_rises(environment: RacingEnv) -> str:
     top = environment.game.rules.top_speed
     rising = speeds[-1] > speeds[0] and sum(a <= b for a, b in pairwise(speeds)) > len(speeds) / 2
     change = f"from {speeds[0]} to {speeds[-1]} under throttle"
-    if environment.game.tracks[environment.game.training_tracks[0]].state:
+    if _is_saved_start(environment):
         change += ", from a saved start, which must be in a race, past its countdown"
+        rising |= len(set(speeds)) > 1  # it may soon meet a rail
     # A user's save state may begin at full speed.
     plausible = (rising or speeds[0] > top / 2) and top / 20 < max(speeds) < 2 * top
     _require(plausible, f"Speed went {change}", "speed", "top_speed", "the accelerate action")
@@ -71,7 +94,9 @@ def progress_advances(environment: RacingEnv) -> str:
     symptom = f"The car moved {abs(moved):.0f} units but gained {gained:.0f} along the track"
     tables = ("lap", "checkpoint", "checkpoints_x", "checkpoints_y")
     line = tables if environment.progress.line.is_the_games else ["the direction of the line"]
-    _require(0.4 < gained / abs(moved) < 2.5, symptom, "x", "y", *line)
+    # A saved start may face a rail, and then only a line that runs backwards is surely wrong.
+    least, most = (-0.4, 4.0) if _is_saved_start(environment) else (0.4, 2.5)
+    _require(gained and least < gained / abs(moved) < most, symptom, "x", "y", *line)
     return f"Progress advances by {gained:.0f} units"
 
 

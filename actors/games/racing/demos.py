@@ -1,23 +1,21 @@
 """Demonstrations: races by the scripted driver or a person, as the rows of a replay."""
 
-import collections
 import contextlib
 from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from actors.emulators.base import Values
 from actors.games.environment import Observation
-from actors.games.racing.centre_line import position
 from actors.games.racing.driver import can_drive
 from actors.games.racing.environment import RacingEnv
-from actors.games.racing.from_settings import open_race
-from actors.games.racing.game_file import Press
-from actors.games.racing.menus import matches
-from actors.games.racing.recorded_line import in_steps
+from actors.games.racing.from_settings import open_race, rom_for
+from actors.games.racing.marshal import Marshal
+from actors.games.racing.movies import is_movie, read_movie
 from actors.games.racing.start_files import is_start_file
+from actors.games.racing.tapes import holds_in, nearest_action
 from actors.rollout import Row, as_columns, mark_of
 from hotlap_core.config.settings import SCRIPTED, Settings
 from hotlap_core.errors import UserError
@@ -52,51 +50,31 @@ def _scripted(race: RacingEnv, track: str, random: np.random.Generator) -> Itera
             return
 
 
-def nearest_action(presses: list[Press], actions: list[frozenset[str]]) -> int:
-    """A person presses what they like, on any frame. Ties go to the earlier action."""
-    frames_held = collections.Counter[frozenset[str]]()
-    for press in presses:
-        frames_held[frozenset(press.buttons)] += press.frames or 0
-    misses = [sum(len(each ^ held) * n for held, n in frames_held.items()) for each in actions]
-    return misses.index(min(misses))
-
-
-def _grid_of(race: RacingEnv, values: Values, grids: dict[str, complex]) -> str | None:
-    game = race.game
-    for track, grid in grids.items():
-        expected = game.arrival.required | game.tracks[track].select
-        if abs(position(values) - grid) < game.rules.top_step_units and matches(values, expected):
-            return track
-    return None
-
-
-def _recorded(race: RacingEnv, path: Path) -> Iterator[Step]:
+def _recorded(race: RacingEnv, path: Path, settings: Settings) -> Iterator[Step]:
     """From when the car leaves a training track's grid, until the race or the recording ends."""
-    if not is_start_file(path):
-        raise UserError(f"--demos takes 'scripted' or a .toml file from `hotlap play`, not {path}.")
-    grids, lines = {}, {}
-    for name in race.game.training_tracks:
-        race.reset(options={"track": name})
-        grids[name], lines[name] = position(race.values), race.progress.line
-    steps = in_steps(race.starts.recorded_script(path), race.frames_per_step)
-    for presses in steps:
-        race.press(presses)
-        if (track := _grid_of(race, race.values, grids)) and race.values["speed"]:
-            break
+    if is_movie(path):
+        frames = iter(read_movie(path, rom_for(settings)))
+    elif is_start_file(path):
+        frames = iter(race.starts.recorded_tape(path))
     else:
-        track = None
-    if not (track and (racing := list(steps))):
+        raise UserError(f"--demos takes 'scripted', a .bk2 movie or a .toml start, not {path}.")
+    marshal = Marshal(race, race.game.training_tracks)
+    for buttons in frames:
+        marshal.play(buttons)
+        if marshal.is_racing and race.values["speed"]:
+            break
+    if not (marshal.track and (steps := list(batched(frames, race.frames_per_step)))):
         raise UserError(
-            f"In {path} the car never leaves the grid of {' or '.join(grids)}. "
-            "Save it in `hotlap play` after racing on a training track."
+            f"In {path} the car never leaves the grid of {' or '.join(race.game.training_tracks)}. "
+            "Record a race on a training track."
         )
-    yield _first(race.begin_here(track, lines[track]))
-    actions = [frozenset[str](race.game.all_actions[name]) for name in race.action_names]
-    for presses in racing:
-        race.press(presses)
+    yield _first(race.begin_here(marshal.track, race.progress.line))
+    for step in steps:
+        for buttons, count in holds_in(step):
+            race.hold(buttons, count)
         observation, reward, terminated, truncated, _ = race.judge()
-        mark = mark_of(terminated, truncated or presses is racing[-1])
-        yield (observation, None, nearest_action(presses, actions), reward, mark), True
+        mark = mark_of(terminated, truncated or step is steps[-1])
+        yield (observation, None, nearest_action(step, race.action_buttons), reward, mark), True
         if mark != MIDDLE:
             return
 
@@ -110,7 +88,7 @@ def record_demos(settings: Settings) -> dict[str, Any]:
                 for track in race.game.training_tracks:
                     steps += _scripted(race, track, random)
             else:
-                steps += _recorded(race, Path(source))
+                steps += _recorded(race, Path(source), settings)
             if len(steps) > MOST_STEPS:
                 raise UserError(f"--demos takes at most {MOST_STEPS:,} steps. Give fewer files.")
     rows, taught = zip(*steps, strict=True)

@@ -1,23 +1,27 @@
 """A racing game on an emulator, as a Gymnasium environment."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from actors.emulators.base import Emulator, EmulatorLost, Values
+from actors.emulators.base import Emulator, EmulatorLost, Picture, Values
 from actors.games.environment import Environment, Observation
 from actors.games.racing.centre_line import CentreLine
 from actors.games.racing.driver import Driver
 from actors.games.racing.frames import draw_gauges, preprocess
-from actors.games.racing.game_file import Game, Press
+from actors.games.racing.game_clock import FRAMES_PER_SECOND
+from actors.games.racing.game_file import Game
 from actors.games.racing.progress import Progress
 from actors.games.racing.ram_inputs import RamInputs, mirror_signs
 from actors.games.racing.referee import Referee
 from actors.games.racing.reward_function import RewardFunction
 from actors.games.racing.starts import LAP_SHARES, Rotation, Starts
+from actors.games.racing.stopwatch import Stopwatch
+from actors.games.racing.tapes import Held, Tape, held
 from hotlap_core.errors import UserError, match_name, unknown
 from hotlap_core.records import Race, RaceMap
 
@@ -35,6 +39,12 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+class Moment(NamedTuple):
+    state: object
+    values: Values
+    progress: Progress
+
+
 class RacingEnv(Environment):
     """Episodes rotate over the training tracks and their starts, under the training rules.
 
@@ -49,6 +59,12 @@ class RacingEnv(Environment):
     values: Values
     trail: list[tuple[int, int, int, int]]
     """As in RaceMap."""
+    picture: Picture
+    stopwatch: Stopwatch
+    tape: Tape
+    """Of this episode."""
+    buttons: Held = ()
+    """Those of the last frame."""
 
     def __init__(
         self,
@@ -64,7 +80,7 @@ class RacingEnv(Environment):
         self.render_mode = render_mode
         self.action_names = list(action_names or game.actions)
         self.step_limit, self.evaluation_round = game.rules.step_limit, game.training_tracks
-        self._buttons = [game.all_actions[name] for name in self.action_names]
+        self.action_buttons = [held(game.all_actions[name]) for name in self.action_names]
         self._gauges = game.gauges if gauges else {}
         self._inputs, self._reward = inputs, RewardFunction(reward, game.rules)
         picture = spaces.Box(0, 255, (game.view.height, game.view.width), np.uint8)
@@ -73,14 +89,15 @@ class RacingEnv(Environment):
         self.observation_space = (
             picture if inputs == "pixels" else vector if inputs == "ram" else both
         )
-        self.action_space = spaces.Discrete(len(self._buttons))  # type: ignore[assignment]
+        self.action_space = spaces.Discrete(len(self.action_buttons))  # type: ignore[assignment]
         self._open_emulator = open_emulator
-        self._power_on()
+        self._open()
         self._rotation = Rotation(game.training_tracks)
 
-    def _power_on(self) -> None:
+    def _open(self) -> None:
         self._emulator = self._open_emulator()
-        self._lost = False
+        self._lost = self._is_timing = False
+        self._frames_held = 0
         self.starts = Starts(self.game, self._emulator)
 
     @contextlib.contextmanager
@@ -107,29 +124,64 @@ class RacingEnv(Environment):
             number = options.get("start", 0)
         with self._noting_loss():
             if self._lost:
-                self._power_on()
+                self._open()
             self._start, start, line = self.starts.find(self._track, number)
             self._emulator.load(start.state)
             # Loading a state does not bring back its picture.
-            self._picture, self.values = self._emulator.hold((), 1)
-        return self._begin(line, training), {"track": self._track, "start": self._start}
+            self.picture, self.values = self._emulator.hold((), 1)
+        self._begin(Progress(line, self.game.rules, self.values))
+        return self._observation(), {"track": self._track, "start": self._start}
 
-    def _begin(self, line: CentreLine, training: bool) -> Observation:
-        self.progress = Progress(line, self.game.rules, self.values)
-        self._referee = Referee(self.game.rules, self.progress, self._reward, self.values, training)
-        self._ram_inputs = RamInputs(self.game, self.progress)
-        self.trail = [self._trail_point()]
-        return self._observation()
+    def _begin(self, progress: Progress) -> None:
+        self._referee = Referee(
+            self.game.rules, progress, self._reward, self.values, self._training
+        )
+        self.progress, self.stopwatch, self._is_timing = progress, self._referee.stopwatch, True
+        self._ram_inputs = RamInputs(self.game, progress)
+        self.trail, self._distances, self.tape = [self._trail_point()], [progress.distance], []
+
+    def power_on(self) -> None:
+        """Outside any race. `hold` goes on from here."""
+        self.starts.menus.power_on()
+        self._is_timing = False
+
+    def load_grid(self, track: str) -> None:
+        """Outside any race, for a track that has no centre line to referee one by."""
+        self._emulator.load(self.starts.grid(track).state)
+        self._is_timing = False
+        self.hold((), 1)
 
     def begin_here(self, track: str, line: CentreLine) -> Observation:
-        """As `reset` to a whole race, for a car that `press` has brought to the grid."""
+        """As `reset` to a whole race, for a car that `hold` has brought to the grid."""
         self._track, self._start, self._training = track, 0, False
-        return self._begin(line, training=False)
+        self._begin(Progress(line, self.game.rules, self.values))
+        return self._observation()
 
-    def press(self, presses: Iterable[Press]) -> None:
-        """Any buttons, for any frames. With `judge`, it makes a step of a recording."""
-        for press in presses:
-            self._picture, self.values = self._emulator.hold(press.buttons, press.frames or 1)
+    def save(self) -> Moment:
+        return Moment(self._emulator.save(), self.values, copy.copy(self.progress))
+
+    def load(self, moment: Moment) -> None:
+        """The race goes on from there as a new episode, which has no picture until `hold`."""
+        self._emulator.load(moment.state)
+        self.values = moment.values
+        self._begin(copy.copy(moment.progress))
+
+    def hold(self, buttons: Held, frames: int) -> None:
+        """Any buttons, for any frames. `judge` ends a step of these."""
+        self.buttons, period = buttons, FRAMES_PER_SECOND // self.video_frames_per_second
+        if self._is_timing:
+            self.tape += [buttons] * frames
+        is_near_line = self._is_timing and not self._start and self.stopwatch.is_near_line
+        with self._noting_loss():
+            while frames:
+                unfilmed = period - self._frames_held % period if self.on_picture else frames
+                count = 1 if is_near_line else min(frames, unfilmed)
+                self.picture, self.values = self._emulator.hold(buttons, count)
+                frames, self._frames_held = frames - count, self._frames_held + count
+                if self._is_timing:
+                    self.stopwatch.tick(count, self.values)
+                if self.on_picture and count == unfilmed:
+                    self.on_picture(self.picture)
 
     def _trail_point(self) -> tuple[int, int, int, int]:
         values = self.values
@@ -143,7 +195,7 @@ class RacingEnv(Environment):
     def _observation(self) -> Observation:
         if self._inputs == "ram":
             return self._ram_inputs.read(self.values)
-        frame = preprocess(self._picture, self.game.view)
+        frame = preprocess(self.picture, self.game.view)
         draw_gauges(frame, self._gauges, self.values)
         if self._inputs == "pixels":
             return frame
@@ -152,20 +204,12 @@ class RacingEnv(Environment):
     def begin_evaluation(
         self, track: str | None, seeds: Sequence[int]
     ) -> tuple[Observation, list[int]]:
-        actions = np.random.default_rng(seeds).integers(len(self._buttons), size=OPENING_STEPS)
+        steps = OPENING_STEPS if seeds else 0
+        actions = np.random.default_rng(seeds).integers(len(self.action_buttons), size=steps)
         return self.reset(options={"track": track})[0], actions.tolist()
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        frames = self.frames_per_step
-        with self._noting_loss():
-            while frames:
-                held = (
-                    min(frames, 60 // self.video_frames_per_second) if self.on_picture else frames
-                )
-                self._picture, self.values = self._emulator.hold(self._buttons[action], held)
-                frames -= held
-                if self.on_picture:
-                    self.on_picture(self._picture)
+        self.hold(self.action_buttons[action], self.frames_per_step)
         return self.judge()
 
     def judge(self) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -174,6 +218,7 @@ class RacingEnv(Environment):
             self._rotation.count_step(self._track)
         self.trail.append(self._trail_point())
         reward, terminated, truncated = self._referee.judge(self.values)
+        self._distances.append(self.progress.distance)
         info = {"race": self.episode()} if terminated or truncated else {}
         return self._observation(), reward, terminated, truncated, info
 
@@ -182,6 +227,16 @@ class RacingEnv(Environment):
         driver = Driver(self.game, self._track, self.action_names)
         while True:
             yield self.action_names.index(driver.choose(self.progress, self.values))
+
+    def scripted_race(self, track: str) -> RaceMap:
+        """With every action of the game, whichever this environment has."""
+        self.reset(options={"track": track})
+        driver, is_over = Driver(self.game, track, self.game.all_actions), False
+        while not is_over:
+            name = driver.choose(self.progress, self.values)
+            self.hold(held(self.game.all_actions[name]), self.frames_per_step)
+            is_over = "race" in self.judge()[-1]
+        return self.race_map()
 
     def episode(self) -> Race:
         return self._referee.episode(self._track, self._start)
@@ -194,10 +249,21 @@ class RacingEnv(Environment):
             branch=[(each.real, each.imag) for each in line.branch.points] if line.branch else None,
             top_speed=self.game.rules.top_speed,
             trail=self.trail,
+            laps=[round(each / line.length, 5) for each in self._distances],
+            frames_per_step=self.frames_per_step,
         )
 
+    def tape_to_grid(self, track: str) -> Tape:
+        """From power-on to where `reset` leaves a race on that track."""
+        if (tape := self.starts.grid(track).tape) is None:
+            raise UserError(
+                f"{track} starts from a save state, and a movie must start from power-on. "
+                "A start saved in `hotlap play` does."
+            )
+        return [*tape, ()]
+
     def render(self) -> Any:
-        return self._picture.copy() if self.render_mode == "rgb_array" else None
+        return self.picture.copy() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
         self._emulator.close()

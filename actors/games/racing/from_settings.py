@@ -14,16 +14,22 @@ from actors.games.racing.game_file import Game, Track
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.roms import read_rom
 from hotlap_core.config.settings import Settings
-from hotlap_core.errors import UserError
+from hotlap_core.errors import UserError, match_name
 
 _OVER_THE_RULES = {"step_limit", "mishap_penalty", "off_centre_penalty", "bootstrap_endings"}
 
 
 def game_for(settings: Settings) -> Game:
-    """The user's save states, if there are any, take the place of the training tracks."""
+    """The user's tracks or starts, if there are any, take the place of the training tracks."""
     game = load_game(settings.game)
     for name, value in settings.model_dump(include=_OVER_THE_RULES, exclude_none=True).items():
         setattr(game.rules, name, value)
+    if settings.track and settings.start:
+        raise UserError("--track and --start both say where to train. Drop one of them.")
+    if settings.track:
+        named = {match_name("track", name, game.tracks) for name in settings.track}
+        for name, track in game.tracks.items():
+            track.training = name in named
     if settings.start:
         own: dict[str, Track] = {}
         for path in settings.start:
@@ -42,6 +48,10 @@ def game_for(settings: Settings) -> Game:
         }
         game.tracks = own | rest
     return game
+
+
+def rom_for(settings: Settings) -> bytes:
+    return read_rom(game_for(settings), settings.rom, settings.any_rom)
 
 
 def emulator_opener(settings: Settings, game: Game) -> Callable[[], Emulator]:

@@ -5,9 +5,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from actors.emulators.base import SCREEN_ROWS, Address, Button, Values, Variable
+from actors.games.racing.game_clock import CLOCK_VARIABLES, checked_game_time
 from hotlap_core.config.parsing import ONE_OR_MANY, WHOLE_NUMBER, any_case
 from hotlap_core.config.settings import Count, Positive, Share
 from hotlap_core.records import Name, Record
@@ -28,6 +29,7 @@ Buttons = Annotated[tuple[Annotated[Button, any_case("button", Button)], ...], O
 Expected = dict[str, int | bool]
 _TrackWord = Literal["track"]
 _Points = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=4096)]
+_GameTime = Annotated[str, AfterValidator(checked_game_time)]
 _MOST_ROUTES = 64
 MOST_LOOK_AHEAD_FRAMES = 1000
 _LookAheadFrames = Annotated[float, Field(ge=0, le=MOST_LOOK_AHEAD_FRAMES)]
@@ -98,6 +100,10 @@ class Track(Record):
     """Over the game's own."""
     reference_frames: int | None = None
     """The scripted driver's race time."""
+    reference_time: _GameTime | None = None
+    """The same, on the game's clock."""
+    records: dict[Name, _GameTime] = Field(default_factory=dict)
+    """Known times on the game's clock, by who set them."""
 
 
 class Fork(Record):
@@ -188,6 +194,8 @@ class Game(Record):
             raise ValueError("[rules] needs both checkpoints_x and checkpoints_y, or neither")
         if rules.checkpoints_x is not None:
             needed.add("last_checkpoint")
+        if CLOCK_VARIABLES.keys() & self.variables.keys():
+            needed |= CLOCK_VARIABLES.keys()
         spare = self.variables.keys() - needed.union(_REFEREED)
         if missing := needed - self.variables.keys():
             near = [each for name in missing for each in get_close_matches(name, spare, 1)]

@@ -43,7 +43,7 @@ def _defaults(game: Game, settings: Settings) -> Overrides:
 class RacingKind(GameKind):
     plural, episode_type = "races", Race
     own_settings = (
-        *EMULATOR_SETTINGS, "any_rom", "start", "controls", "reward", "drop_actions",
+        *EMULATOR_SETTINGS, "any_rom", "track", "start", "controls", "reward", "drop_actions",
         "mirror", "mishap_penalty", "off_centre_penalty", "bootstrap_endings", "inputs", "demos",
     )  # fmt: skip
     open = staticmethod(open_race)
@@ -111,7 +111,8 @@ class RacingKind(GameKind):
     def stored_settings(self, run: Path, settings: Settings, is_format_1: bool) -> Overrides:
         if (run / GAME_FILE).exists():
             # The copy has the hash of the ROM that was really played, and where that ROM was.
-            own = {"game": str(run.absolute() / GAME_FILE), "start": None, "any_rom": False}
+            own: Overrides = {"game": str(run.absolute() / GAME_FILE), "any_rom": False}
+            own |= {"start": None, "track": None}
             return own | ({"rom": None} if settings.rom and not settings.rom.exists() else {})
         if not is_format_1:
             raise UserError(f"{run} has lost its {GAME_FILE}. Restore it from a copy of the run.")

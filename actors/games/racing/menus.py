@@ -11,6 +11,7 @@ from PIL import Image
 
 from actors.emulators.base import Emulator, Values
 from actors.games.racing.game_file import Expected, Game, Press
+from actors.games.racing.tapes import Recorder, Tape
 from hotlap_core.errors import UserError
 
 Script = tuple[Press, ...]
@@ -79,7 +80,7 @@ class Menus:
 
     def __init__(self, game: Game, emulator: Emulator) -> None:
         self._game = game
-        self._emulator = emulator
+        self._emulator = Recorder(emulator)
         self._power_on = emulator.save()
         self._routes = list(itertools.product(*(press.taps for press in game.menu)))
         self._preferred = game.arrival.preferred
@@ -96,6 +97,7 @@ class Menus:
 
     def power_on(self) -> None:
         self._emulator.load(self._power_on)
+        self._emulator.tape = []
 
     def _follow(self, track: str, route: tuple[int, ...]) -> Values:
         self.power_on()
@@ -105,7 +107,7 @@ class Menus:
         _confirm(values, expected, "at the end")
         return values
 
-    def reach(self, track: str) -> tuple[Script, Values]:
+    def reach(self, track: str) -> tuple[Tape, Values]:
         """Leaves the emulator on the track's grid."""
         arriving = []
         for route in self._routes:
@@ -122,7 +124,7 @@ class Menus:
             self.notes.append("No menu route gives [arrival] preferred, so another is used.")
             self._preferred = {}
         self._routes.sort(key=lambda each: each != route)  # it will most likely serve every track
-        return self._script(track, route), values
+        return self._emulator.tape, values
 
     def _follow_or_explain(self, track: str, route: tuple[int, ...]) -> Values:
         try:

@@ -1,13 +1,11 @@
 """A centre line from the path of a car that has been driven once round."""
 
-import itertools
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import batched, pairwise
 
 from actors.emulators.base import Emulator
 from actors.games.racing.centre_line import CentreLine, position
-from actors.games.racing.game_file import Press, Rules
-from actors.games.racing.menus import Script, run_script
+from actors.games.racing.game_file import Rules
+from actors.games.racing.tapes import Tape, play_tape
 
 _WAYPOINT_STEPS = 4
 """Of top speed, between two waypoints."""
@@ -15,13 +13,6 @@ _DETOUR_WAYPOINTS = 16
 """A car that spins drives over old ground, which gets no waypoints as far back as this."""
 _NEAR_SHARE = 0.1
 """Of the track's span. A lap that passes the grid further off than this is elsewhere."""
-
-
-def in_steps(script: Script, frames_per_step: int) -> Iterator[list[Press]]:
-    """The same holds, cut so that each list of them lasts one step."""
-    frames = (press.buttons for press in script for _ in range(press.frames or 0))
-    while step := list(itertools.islice(frames, frames_per_step)):
-        yield [Press(buttons=held, frames=len(list(run))) for held, run in itertools.groupby(step)]
 
 
 def first_lap(path: list[complex], grid: complex, rules: Rules) -> list[complex] | None:
@@ -44,10 +35,8 @@ def first_lap(path: list[complex], grid: complex, rules: Rules) -> list[complex]
     return None
 
 
-def recorded_line(
-    emulator: Emulator, script: Script, grid: complex, rules: Rules
-) -> CentreLine | None:
+def recorded_line(emulator: Emulator, tape: Tape, grid: complex, rules: Rules) -> CentreLine | None:
     """The emulator must stand at power-on."""
-    steps = in_steps(script, rules.frames_per_step)
-    points = first_lap([position(run_script(emulator, step)) for step in steps], grid, rules)
+    steps = batched(tape, rules.frames_per_step)
+    points = first_lap([position(play_tape(emulator, step)) for step in steps], grid, rules)
     return CentreLine.through(points) if points and len(points) > 2 else None

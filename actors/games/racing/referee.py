@@ -8,6 +8,7 @@ from actors.games.racing.game_file import Rules
 from actors.games.racing.progress import Progress
 from actors.games.racing.reward_function import RewardFunction
 from actors.games.racing.rewards import Variables
+from actors.games.racing.stopwatch import Stopwatch
 from hotlap_core.records import Race
 
 
@@ -24,6 +25,7 @@ class Referee:
         self._progress = progress
         self._reward = reward
         self._training = training
+        self.stopwatch = Stopwatch(rules, progress, values)
         self._last = self._variables(values, mishap=False)
         self._lowest_power = values.get("power")
         self._first_distance = self._best_distance = progress.distance
@@ -72,7 +74,7 @@ class Referee:
         return reward, terminated, cut_off and not terminated
 
     def episode(self, track: str, start: int) -> Race:
-        timed = self._finished and start == 0
+        stopwatch, timed = self.stopwatch, self._finished and start == 0
         driven = self._progress.distance - self._first_distance
         return Race(
             track=track,
@@ -80,7 +82,10 @@ class Referee:
             steps=self._steps,
             score=round(self._score, 3),
             finished=self._finished,
-            race_frames=self._steps * self._rules.frames_per_step if timed else None,
+            race_frames=stopwatch.now.frames if timed else None,
+            game_time=str(stopwatch.now) if timed and stopwatch.now.hundredths else None,
+            lap_frames=[] if start else stopwatch.lap_frames(),
+            lap_game_times=[] if start else stopwatch.lap_game_times(),
             laps=round(driven / self._progress.line.length, 3),
             lowest_power=self._lowest_power,
             wrong_way=self._went_wrong_way,

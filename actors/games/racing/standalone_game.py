@@ -23,7 +23,7 @@ _HEADING = """\
 def standalone_game(settings: Settings, for_this_machine: bool) -> dict[str, bytes]:
     """The starts, and then the game file that names them. Only this machine gets the ROM's path."""
     # Without the settings that override its rules, which stay settings.
-    game = game_for(Settings(game=settings.game, start=settings.start))
+    game = game_for(Settings(game=settings.game, track=settings.track, start=settings.start))
     values = _with_defaults(game)
     sha1 = rom_hash(read_rom(game, settings.rom, settings.any_rom))
     values["rom"] = {"sha1": sha1}

@@ -1,16 +1,19 @@
-"""Where episodes begin. A start is a button script from power-on, so it serves any emulator."""
+"""Where episodes begin. A grid is reached by buttons from power-on, so it serves any emulator."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from actors.emulators.base import Emulator, Values
 from actors.games.racing.centre_line import CentreLine, degrees_right, position
 from actors.games.racing.driver import Driver, can_drive
-from actors.games.racing.game_file import Game, Press
-from actors.games.racing.menus import Menus, Script, run_script
+from actors.games.racing.game_file import Game
+from actors.games.racing.menus import Menus
 from actors.games.racing.progress import Progress
 from actors.games.racing.recorded_line import recorded_line
 from actors.games.racing.start_files import is_start_file, read_start_file
+from actors.games.racing.tapes import Tape, play_tape
 from hotlap_core.errors import UserError
 
 LAP_SHARES = (1 / 3, 2 / 3)
@@ -22,10 +25,9 @@ _FACING_FRAMES = 12
 
 @dataclass(frozen=True)
 class Start:
-    script: Script
-    """From power-on, or from the track's own save state if it has one."""
     state: object
-    """What the script leads to on the emulator that ran it, kept to save running it again."""
+    tape: Tape | None = None
+    """From power-on to a grid. None for a later start, or for a track that loads a save state."""
 
 
 class Rotation:
@@ -73,28 +75,39 @@ class Starts:
 
     def grid(self, track: str) -> Start:
         if track not in self._grids:
-            script, values = self._reach_grid(track)
-            self._grids[track] = Start(script, self._emulator.save()), values
+            tape, values = self._reach_grid(track)
+            self._grids[track] = Start(self._emulator.save(), tape), values
         return self._grids[track][0]
 
-    def recorded_script(self, path: Path) -> Script:
-        """Leaves the emulator at power-on, where the script begins."""
+    def grid_place(self, track: str) -> complex:
+        self.grid(track)
+        return position(self._grids[track][1])
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """Puts the emulator back as it was, after a search for starts."""
+        state = self._emulator.save()
+        try:
+            yield
+        finally:
+            self._emulator.load(state)
+
+    def recorded_tape(self, path: Path) -> Tape:
+        """Leaves the emulator at power-on, where the tape begins."""
         if (saved := read_start_file(path)).game != self._game.name:
             raise UserError(f"{path} is a start for {saved.game}, not {self._game.name}.")
         self.menus.power_on()
-        return saved.script
+        return saved.tape
 
-    def _reach_grid(self, track: str) -> tuple[Script, Values]:
-        script: Script = (Press(frames=1),)
+    def _reach_grid(self, track: str) -> tuple[Tape | None, Values]:
         if not (path := self._game.tracks[track].state):
             return self.menus.reach(track)
         if not path.is_file():
             raise UserError(f"There is no save state at {path}.")
         if is_start_file(path):
-            script = self.recorded_script(path)
-        else:
-            self._emulator.load_file(path)
-        return script, run_script(self._emulator, script)
+            return (tape := self.recorded_tape(path)), play_tape(self._emulator, tape)
+        self._emulator.load_file(path)
+        return None, self._emulator.hold((), 1)[1]
 
     def _find_line(self, track: str) -> CentreLine:
         own, rules, (grid, values) = self._game.tracks[track], self._game.rules, self._grids[track]
@@ -103,8 +116,7 @@ class Starts:
         if own.line:
             line = CentreLine.through([complex(*point) for point in own.line])
         elif path := own.recorded_lap:
-            script = self.recorded_script(path)
-            line = recorded_line(self._emulator, script, position(values), rules)
+            line = recorded_line(self._emulator, self.recorded_tape(path), position(values), rules)
             fault = (
                 f"In {path} the car never comes round past the grid of {track}. Save it after a "
                 "whole lap, or check x, y, top_speed and speed_per_unit_a_frame"
@@ -125,8 +137,7 @@ class Starts:
         if not can_drive(game.all_actions):
             return []
         self._emulator.load(grid.state)
-        script = [*grid.script, Press(frames=1)]
-        values = run_script(self._emulator, script[-1:])
+        _, values = self._emulator.hold((), 1)
         found: list[Start] = []
         progress, driver = Progress(line, rules, values), Driver(game, track, game.all_actions)
         first_distance = max(0.0, progress.distance)
@@ -134,15 +145,14 @@ class Starts:
         # A race has several laps, so a driver that needs this long for part of one is stuck.
         for _ in range(rules.step_limit // 4):
             buttons = game.all_actions[driver.choose(progress, values)]
-            script.append(Press(buttons=buttons, frames=rules.frames_per_step))
-            progress.update(values := run_script(self._emulator, script[-1:]))
+            progress.update(values := self._emulator.hold(buttons, rules.frames_per_step)[1])
             if rules.power_share(values) < _LEAST_POWER_SHARE or values.get("collision"):
                 break
             road = progress.ahead(ahead) - progress.ahead(0)
             off_degrees = abs(degrees_right(progress.nose, road))
             far_enough = progress.distance - first_distance >= LAP_SHARES[len(found)] * line.length
             if far_enough and off_degrees < _FACING_DEGREES and not values.get("airborne"):
-                found.append(Start(tuple(script), self._emulator.save()))
+                found.append(Start(self._emulator.save()))
                 if len(found) == len(LAP_SHARES):
                     break
         return found

@@ -13,10 +13,8 @@ from actors.games.racing.controls import chosen_actions
 from actors.games.racing.driver import can_drive
 from actors.games.racing.environment import RacingEnv
 from actors.games.racing.from_settings import emulator_opener, game_for
-from actors.games.racing.menus import run_script
 from actors.games.racing.ram_search import SEARCHED_BYTES, describe_addresses
-from actors.games.racing.recorded_line import in_steps
-from actors.games.racing.start_files import Recorder
+from actors.games.racing.tapes import Recorder, play_tape
 from hotlap_core.config.settings import Settings
 
 _WATCH_EVERY_FRAMES = 15
@@ -31,8 +29,8 @@ class _Watched(Recorder):
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
         picture, values = super().hold(buttons, frames)
-        if self.frames % _WATCH_EVERY_FRAMES < frames:
-            row = {"frame": self.frames, **values, "buttons": "+".join(buttons)}
+        if len(self.tape) % _WATCH_EVERY_FRAMES < frames:
+            row = {"frame": len(self.tape), **values, "buttons": "+".join(buttons)}
             if self._lines % _WATCH_HEADER_LINES == 0:
                 print(" ".join(f"{name:>5}" for name in row))
             print(" ".join(f"{v:>{max(5, len(name))}}" for name, v in row.items()), flush=True)
@@ -49,10 +47,10 @@ def _race(environment: RacingEnv, emulator: _Watched) -> Iterator[None]:
     # A recorded lap needs no variable to be right.
     if path := game.tracks[track].recorded_lap:
         starts.grid(track)
-        grid_frames, emulator.frames = emulator.frames, 0
+        grid_frames, emulator.tape = len(emulator.tape), []
         yield
-        for number, step in enumerate(in_steps(starts.recorded_script(path), frames)):
-            run_script(emulator, step)
+        for number, step in enumerate(itertools.batched(starts.recorded_tape(path), frames)):
+            play_tape(emulator, step)
             if number * frames >= grid_frames:
                 yield
         return

@@ -108,5 +108,6 @@ def test_the_step_limit_truncates():
 
 def test_only_a_race_from_the_grid_has_a_time():
     judged = referee()
+    judged.stopwatch.tick(3, CALM | {"finished": 0x20})
     judged.judge(CALM | {"finished": 0x20})
-    assert [judged.episode("meadow", start).race_frames for start in (0, 1)] == [4, None]
+    assert [judged.episode("meadow", start).race_frames for start in (0, 1)] == [3, None]

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import hotlap
-from actors.games.racing.demos import nearest_action, record_demos
+from actors.games.racing.demos import record_demos
 from actors.games.racing.driver import Driver
 from actors.games.racing.from_settings import emulator_opener, game_for
-from actors.games.racing.game_file import Press
-from actors.games.racing.menus import run_script
+from actors.games.racing.movies import movie_bytes
 from actors.games.racing.progress import Progress
-from actors.games.racing.start_files import Recorder, StartFile
+from actors.games.racing.start_files import StartFile
 from actors.games.racing.starts import Starts
+from actors.games.racing.tapes import Recorder, nearest_action, play_tape
 from hotlap.run.demos import stored_demos
 from hotlap.run.prepare import architecture_for
 from hotlap.run.resolve_settings import resolve_settings
@@ -20,6 +20,7 @@ from hotlap_core.transport.messages import FIRST, MIDDLE, TERMINATED, TRUNCATED
 from replay_service.demos import Demos
 from replay_service.replay import NO_ROW, Replay
 from tests.hotlap.commands import Command, summary_of
+from tests.support import ROM
 
 
 def save_race(path, track, steps, wait_frames=0, coasting=0):
@@ -28,17 +29,20 @@ def save_race(path, track, steps, wait_frames=0, coasting=0):
     emulator = emulator_opener(Settings(), game)()
     _, grid, line = (starts := Starts(game, emulator)).find(track, 0)
     starts.menus.power_on()
-    values = run_script(recorder := Recorder(emulator), [*grid.script, Press(frames=1)])
+    values = play_tape(recorder := Recorder(emulator), [*grid.tape, ()])
     progress, driver = Progress(line, game.rules, values), Driver(game, track, game.actions)
     recorder.hold((), 1 + wait_frames)
-    names, began = [], recorder.frames
+    names, began = [], len(recorder.tape)
     while len(names) < steps and not values["finished"]:
         names.append(name := driver.choose(progress, values))
         lifts = values["speed"] > (1 - coasting) * game.rules.top_speed and coasting
         buttons = [each for each in game.actions[name] if not (lifts and each == "B")]
         progress.update(values := recorder.hold(buttons, 4)[1])
-    path.write_text(StartFile(game=game.name, holds=recorder.holds).as_toml())
-    return [list(game.actions).index(name) for name in names], recorder.frames - began
+    if path.suffix == ".bk2":
+        path.write_bytes(movie_bytes(recorder.tape, game.name, ROM.read_bytes(), "A player"))
+    else:
+        path.write_text(StartFile.of(game.name, recorder.tape).as_toml())
+    return [list(game.actions).index(name) for name in names], len(recorder.tape) - began
 
 
 @pytest.mark.parametrize("wait_frames", [0, 1, 2, 43])
@@ -60,10 +64,20 @@ def test_what_follows_the_finish_is_left_out(tmp_path):
     assert (len(marks), marks[-1]) == (pytest.approx(frames / 4, abs=2), TERMINATED)
 
 
+def test_a_movie_teaches_what_the_same_buttons_in_a_start_file_do(tmp_path):
+    for name in ("race.toml", "race.bk2"):
+        save_race(tmp_path / name, "metro", 40, wait_frames=5)
+    saved, filmed = (
+        record_demos(Settings(demos=each)) for each in sorted(tmp_path.iterdir())[::-1]
+    )
+    for name in ("frames", "actions", "rewards"):
+        np.testing.assert_equal(filmed[name][:39], saved[name][:39])
+
+
 def test_a_persons_buttons_count_as_the_action_most_like_them():
-    actions = [frozenset(each) for each in (["B"], ["B", "Left"], ["B", "Right"])]
+    actions = [("B",), ("B", "Left"), ("B", "Right")]
     for left_frames, action in ((1, 0), (3, 1)):
-        presses = [Press(buttons=["Left", "X"], frames=left_frames), Press(frames=4 - left_frames)]
+        presses = [("Left", "X")] * left_frames + [()] * (4 - left_frames)
         assert nearest_action(presses, actions) == action
 
 
@@ -71,7 +85,7 @@ def test_a_persons_buttons_count_as_the_action_most_like_them():
     ("demos", "message"),
     [
         ("nowhere.toml", "nowhere.toml"),
-        ("scriptd", "takes 'scripted' or a .toml"),
+        ("scriptd", "takes 'scripted', a .bk2"),
         ("standing.toml", "never leaves the grid"),
         ("unseen.toml", "never leaves the grid"),
     ],
@@ -136,7 +150,7 @@ def test_the_scripted_driver_teaches_every_track_in_6000_steps_under_ray(tmp_pat
 
 @pytest.mark.long
 def test_the_agent_ends_quicker_than_a_slow_teacher(tmp_path):
-    tracks = {name: tmp_path / f"{name}.toml" for name in ("meadow", "canyon", "metro")}
+    tracks = {name: tmp_path / f"{name}.bk2" for name in ("meadow", "canyon", "metro")}
     teachers = {name: save_race(path, name, 3000, coasting=0.2)[1] for name, path in tracks.items()}
     chosen = {"steps": 15_000, "inputs": "ram", "evaluation_share": 0, "serial": True}
     hotlap.train(demos=[*tracks.values()], run=tmp_path / "run", **chosen)

@@ -6,21 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hotlap.reports.charts import crashes
 
 import hotlap
 from actors.emulators.base import Variable
 from actors.games.racing.centre_line import CentreLine
-from actors.games.racing.from_settings import emulator_opener, game_for
+from actors.games.racing.from_settings import open_race
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.recorded_line import first_lap
-from actors.games.racing.start_files import Recorder
-from actors.games.racing.starts import Starts
 from actors.games.racing.watch_variables import watch_variables
-from hotlap.reports.charts import crashes
 from hotlap.run.resolve_settings import resolve_settings
 from hotlap.viewing.play import POWER_ON, PlaySession
 from hotlap.viewing.protocol import PageInput
-from hotlap_core.config.settings import Settings
 from hotlap_core.errors import UserError
 from tests.support import EXAMPLES, ROM, variant
 
@@ -43,19 +40,15 @@ def write_game(tracks="[tracks.first]", **addresses):
 def drive_and_save(racer):
     """As a person would in `play`, with a file that knows no address yet."""
     settings = resolve_settings({"game": write_game()})
-    game = game_for(settings)
-    session = PlaySession(settings, game, emulator_opener(settings, game)(), None, POWER_ON)
-    scenes, recorder = session.scenes(), Recorder(emulator_opener(Settings(), racer.game)())
+    scenes = (session := PlaySession(settings, open_race(settings), None, POWER_ON)).scenes()
 
     def hold(buttons, frames):
         session.handle(PageInput(buttons=buttons))
         for _ in range(frames):
             next(scenes)
 
-    recorder.hold((), 1)  # as the session has
-    Starts(racer.game, recorder).menus.reach("meadow")
-    for each in recorder.holds:
-        hold(each.buttons, each.frames - (each is recorder.holds[0]))
+    for buttons in racer.starts.grid("meadow").tape[1:]:  # the session has played the first frame
+        hold(buttons, 1)
     session.handle(PageInput(save="grid"))
     hold((), 1)
     racer.reset(options={"track": "meadow"})

@@ -10,12 +10,13 @@ import pytest
 from playwright.sync_api import expect
 
 import hotlap
+from actors.games.racing.movies import read_movie
 from benchmarks.host import wait_for
 from hotlap.store.run_folder import begin
 from hotlap_core.config.settings import Settings
 from tests.hotlap.browser import assert_fits_every_width
 from tests.hotlap.commands import Command, rows_of
-from tests.support import edited_game
+from tests.support import ROM, edited_game
 
 expect.set_options(timeout=60_000)
 
@@ -33,8 +34,8 @@ def fact(page, name):
 
 
 def seconds(page, name):
-    minutes, rest = fact(page, name).inner_text().split(":")
-    return 60 * int(minutes) + float(rest)
+    minutes, rest, hundredths = map(int, re.split(r"\D", fact(page, name).inner_text()))
+    return 60 * minutes + rest + hundredths / 100
 
 
 def colours(page):
@@ -71,15 +72,17 @@ def test_watch_waits_for_the_first_checkpoint_and_then_takes_each_newer_one(page
 
 
 def save(page, name):
-    page.fill("#name", name)
+    page.keyboard.press("n")
+    page.keyboard.press("Control+a")
+    page.keyboard.type(name)
     page.keyboard.press("Enter")
 
 
 def test_keys_drive_the_car_and_a_saved_start_trains(page, tmp_path, stored_run):
-    with served("play", "--run", stored_run, cwd=tmp_path) as address:
+    with served("play", "racer", "--run", stored_run, cwd=tmp_path) as address:
         page.goto(address)
         expect(page.locator("#notice")).to_contain_text("Hold X")
-        expect(fact(page, "Scripted driver")).to_have_text("0:54.87")
+        expect(fact(page, "Scripted driver")).to_have_text("0'49\"37")
         assert_fits_every_width(page)
         page.keyboard.down("x")
         wait_for(lambda: seconds(page, "Your time") > 0.4)
@@ -111,9 +114,81 @@ def test_when_the_menu_script_fails_play_begins_at_power_on_and_its_start_works(
             until = seconds(page, "Since power-on") + pause_seconds
             wait_for(lambda until=until: seconds(page, "Since power-on") > until)
         save(page, "grid")
-        expect(page.locator("#notice")).to_contain_text("Saved. If the countdown")
+        expect(page.locator("#notice")).to_contain_text("Saved. Train")
     with Command("check", game, "--start", "starts/grid.toml", cwd=tmp_path) as command:
         assert "FAIL" not in command.finish()
+
+
+def test_watch_keeps_a_result_its_track_and_its_picture(page, stored_run):
+    with served("watch", stored_run) as address:
+        page.goto(address)
+        expect(page.locator("#result")).to_contain_text("Out on meadow")
+        page.keyboard.press("Space")
+        expect(page.locator("#pause")).to_have_text("Go on")
+        page.reload()
+        expect(page.locator("#result")).to_be_visible()
+        assert colours(page) > 10
+        page.keyboard.press("k")
+        expect(page.locator("#result")).to_be_hidden()
+        expect(fact(page, "Track")).to_have_text("canyon")
+        for _ in range(2):
+            page.click("#restart")
+            expect(page.locator("#pause")).to_have_text("Pause")
+            assert wait_for(lambda: seconds(page, "Time") > 0.2)
+            page.click("#pause")
+            expect(page.locator("#pause")).to_have_text("Go on")
+            expect(fact(page, "Track")).to_have_text("canyon")
+
+
+def test_play_restarts_under_throttle_holds_its_result_and_saves_a_movie(page, tmp_path):
+    with served("play", "--track", "canyon", cwd=tmp_path) as address:
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("Hold X")
+        page.keyboard.down("x")
+        wait_for(lambda: seconds(page, "Your time") > 2)
+        page.keyboard.press("r")
+        wait_for(lambda: seconds(page, "Your time") < 2)
+        expect(page.locator("#result")).to_contain_text("Out on canyon")
+        page.keyboard.up("x")
+        wrecked_at = seconds(page, "Your time")
+        page.keyboard.press("n")
+        for key in ("w", "Tab", "Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(page.locator("#notice")).to_contain_text("hotlap playback movies/w.bk2")
+        expect(page.locator("#result")).to_be_visible()
+        assert seconds(page, "Your time") == wrecked_at
+        wait_for(lambda: page.keyboard.press("k") or page.locator("#result").is_hidden())
+    assert hotlap.playback(tmp_path / "movies/w.bk2").track == "canyon"
+
+
+def test_a_gamepad_drives_and_the_split_fits_beside_the_game(page, stored_run, tmp_path):
+    pad = "{ buttons: Array.from({ length: 17 }, () => ({ pressed: false })), axes: [0, 0] }"
+    page.add_init_script(f"window.pad = {pad}; navigator.getGamepads = () => [null, pad];")
+    with served("play", "--run", stored_run, cwd=tmp_path) as address:
+        page.set_viewport_size({"width": 640, "height": 720})
+        page.goto(address)
+        expect(fact(page, "The agent").last).to_contain_text("out after")
+        page.evaluate("pad.buttons[0].pressed = true; pad.axes[0] = -1")
+        wait_for(lambda: seconds(page, "Your time") > 0.3)
+        game, facts = (page.locator(each).bounding_box() for each in ("#game", "#facts"))
+        assert game["x"] + game["width"] < facts["x"]
+        assert facts["y"] + facts["height"] < 720
+        page.evaluate("pad.buttons[0].pressed = false")
+        page.keyboard.press("n")
+        page.fill("#name", "pad")
+        page.click("text=Save movie")
+        expect(page.locator("#notice")).to_contain_text("Saved")
+    assert ("B", "Left") in read_movie(tmp_path / "movies/pad.bk2", ROM.read_bytes())
+
+
+def test_a_second_tab_and_a_stopped_server_are_told_apart(page, tmp_path):
+    with served("play", cwd=tmp_path) as address:
+        page.goto(address)
+        expect(page.locator("#notice")).to_contain_text("Hold X")
+        (second := page.context.browser.new_page()).goto(address)
+        expect(page.locator("#notice")).to_contain_text("Another tab has taken over")
+        expect(second.locator("#notice")).to_contain_text("Hold X")
+    expect(second.locator("#notice")).to_contain_text("Hotlap has stopped")
 
 
 def test_only_the_page_itself_can_drive(tmp_path):

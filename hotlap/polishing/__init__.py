@@ -1,0 +1,1 @@
+"""`hotlap polish`: a search over save states for the quickest race."""
