@@ -53,10 +53,10 @@ class NumpyBackend:
         for name, parts in self._network.weights.items():
             self.weights[name] = own = {part: arrays[f"{name}.{part}"] for part in parts}
             if name in self._windows:
-                scale = np.float32(1 / 255 if name == self._network.trunk[0].name else 1)
-                own["matrix"] = (
-                    own["weight"].transpose(2, 3, 1, 0).reshape(-1, own["bias"].size) * scale
-                )
+                weight = own["weight"]
+                if name == self._network.trunk[0].name:
+                    weight, own["bias"] = self._network.on_bytes(weight, own["bias"])
+                own["matrix"] = weight.transpose(2, 3, 1, 0).reshape(-1, len(weight))
 
     def constant(self, name: str) -> Any:
         return self._constants[name]

@@ -28,6 +28,7 @@ def plain_outputs(network, frames, last_actions):
     actions, features = network.architecture.actions, frames.flatten(1)
     if network.architecture.sees_pictures:
         features = frames.flatten(1, -3) / 255
+        features = 4 * features - 2 if network.architecture.centre_pictures else features
         for name, layer, _ in network.description.trunk:
             weights = network.get_submodule(name).parameters()
             features = torch.conv2d(features, *weights, layer.stride, layer.padding).relu()
@@ -87,6 +88,10 @@ class PlainUpdate:
             next_q_values = plain_q_values(self.target, *after)
             selector = plain_q_values(self.online, *after) if settings.double else next_q_values
             best = selector.argmax(1)
+            if settings.action_gap:
+                q_values = plain_q_values(self.online, *state)
+                gaps = [min(0.3, max(q) - q[a]) for q, a in zip(q_values.tolist(), batch.actions, strict=True)]
+                batch = batch._replace(returns=batch.returns - settings.action_gap * q_values.new_tensor(gaps))
         if settings.distributional:
             losses = self._categorical_losses(batch, state, after, best)
         else:

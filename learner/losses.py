@@ -30,6 +30,12 @@ def q_targets(returns: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor
     return returns + discounts * next_values
 
 
+def action_gaps(q_values: Tensor, actions: Tensor, most: float) -> Tensor:
+    """How far each action trails the best. Advantage learning (arXiv 1512.04860) widens that."""
+    assert actions.shape == q_values.shape[:1]
+    return (q_values.amax(dim=1) - of_actions(q_values, actions)).clamp(max=most)
+
+
 def huber_losses(values: Tensor, targets: Tensor) -> Tensor:
     """Half the squared error within 1 of the target, and linear beyond."""
     assert values.shape == targets.shape

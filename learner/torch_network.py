@@ -106,11 +106,9 @@ class QNetwork(nn.Module):
 
     def convolve_and_relu(self, name: str, layer: Convolution, x: Tensor) -> Tensor:
         weight, bias, packed = self.weights[name]["weight"], self.weights[name]["bias"], 1
-        if (
-            name == self.description.trunk[0].name
-        ):  # it reads bytes, grouped as `inputs` groups them
-            packed = self.packed
-            weight = (weight / 255).unflatten(3, (-1, packed)).permute(0, 2, 3, 1, 4).flatten(3)
+        if name == self.description.trunk[0].name:  # its bytes are grouped as `inputs` groups them
+            packed, (weight, bias) = self.packed, self.description.on_bytes(weight, bias)
+            weight = weight.unflatten(3, (-1, packed)).permute(0, 2, 3, 1, 4).flatten(3)
             weight = weight.permute(0, 3, 1, 2)
         strides = layer.stride, layer.stride // packed
         maps = functional.conv2d(x.permute(0, 3, 1, 2), weight, bias, strides, layer.padding)

@@ -17,6 +17,9 @@ from learner.devices import choose_dtype
 from learner.streams import side_by_side, side_streams
 from learner.torch_network import QNetwork, as_arrays
 
+_MOST_GAP = 0.3
+"""About the reward for three steps at top speed. A wider gap needs no widening."""
+
 
 class Batch(NamedTuple):
     """As in the Batches message."""
@@ -115,6 +118,11 @@ class Update:
         preferences = (
             selector[0] if selector else network.description.q_values(network, next_outputs)
         )
+        if share := self._settings.action_gap:
+            # The online network's gaps, since the target network's would take another pass.
+            q_values = network.description.q_values(network, outputs.detach())
+            gaps = losses.action_gaps(q_values, batch.actions, _MOST_GAP)
+            batch = batch._replace(returns=batch.returns - share * gaps)
         sample_losses, values, targets = self._compare(
             losses.of_actions(outputs, batch.actions),
             losses.of_actions(next_outputs, losses.best_actions(preferences, batch.next_masks)),

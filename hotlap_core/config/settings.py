@@ -170,6 +170,9 @@ class Settings(BaseModel):
     network: AnyNetwork = "small"
     """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions, and
     impala is residual. MODULE:NAME is your own function from a state's shape to a torch encoder."""
+    centre_pictures: bool | None = None
+    """Give a built-in network pixels from -2 to 2 instead of 0 to 1, from which it learns sooner.
+    On by default in a race."""
     last_action: bool = True
     """Give the network the previous action as an input, which reduces dithering."""
     double: bool = True
@@ -200,6 +203,9 @@ class Settings(BaseModel):
     """Discount factor (gamma): what a reward one step later is worth now."""
     n_step: Annotated[int, Field(ge=1, le=32), WHOLE_NUMBER] = 3
     """Number of rewards in an n-step return, before the target network's estimate is used."""
+    action_gap: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """Advantage learning: lower an action's target by this fraction of how far it trails the best
+    action, so that close actions are told apart. Default: 0.5 in a race from pixels, or else 0."""
     target_period: Count = 500
     """Copy the online network to the target network this often, in --target-period-unit."""
     target_period_unit: Annotated[Unit, _LOWER_CASE] = "updates"
@@ -303,6 +309,8 @@ class Settings(BaseModel):
             raise UserError("Only a linear decay restarts. Pass --epsilon-restart 0.")
         if self.reward == "speed" and {self.mishap_penalty, self.off_centre_penalty} != {None}:
             raise UserError("The penalties that this recipe or a flag sets need --reward lap-time.")
+        if self.action_gap and self.action_masks:
+            raise UserError("--action-gap would count actions that a mask forbids. Drop it.")
         if self.epsilon_end > self.epsilon_start:
             raise UserError("epsilon_end is above epsilon_start. Lower --epsilon-end.")
 

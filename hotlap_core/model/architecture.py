@@ -39,6 +39,8 @@ class Architecture(Record):
     """As in the settings. A picture comes scaled by them, and the network scales a vector."""
     pads_pictures: bool = False
     """Whether a picture is padded to fit the strides. Otherwise its last few lines go unseen."""
+    centre_pictures: bool = False
+    """Whether the first convolution reads pixels from -2 to 2, and not from 0 to 1."""
     action_masks: bool = False
     """Whether each frame comes with the actions that are allowed in it."""
 

@@ -126,6 +126,15 @@ class Network:
         xp, centres, gains = backend.xp, backend.constant("centres"), backend.constant("gains")
         return xp.where(gains != 0, xp.asinh((vector - centres) * gains), vector)
 
+    def on_bytes(self, weight: Any, bias: Any) -> tuple[Any, Any]:
+        """The first convolution, as it acts on raw pixels. Scaling each of those would cost more.
+
+        Inputs that are all positive and vary little make every weight's gradient nearly the same.
+        """
+        if not self.architecture.centre_pictures:
+            return weight / 255, bias
+        return weight * (4 / 255), bias - 2 * weight.sum((1, 2, 3))
+
     def features(self, backend: Backend, x: Any, last_action: Any, vector: Any = None) -> Any:
         if self.architecture.encoder:
             x = backend.encode(x)

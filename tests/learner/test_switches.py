@@ -29,12 +29,14 @@ SWITCHES = {
 COMBINATIONS = [
     dict(zip(SWITCHES, each, strict=True)) for each in itertools.product(*SWITCHES.values())
 ]
+RACING = {"centre_pictures": True, "action_gap": 0.5}
 
 
 def architecture_of(settings, frame_shape):
     head = {"atoms": 7, "value_limit": 3.0} if settings.distributional else {}
     switches = {"dueling": settings.dueling, "noisy": settings.noisy, **head}
     switches["last_action"] = settings.last_action
+    switches["centre_pictures"] = bool(settings.centre_pictures)
     return Architecture(network=settings.network, frame_shape=frame_shape, actions=5, **switches)
 
 
@@ -110,7 +112,12 @@ def test_each_combination_updates_as_the_textbook_does_and_survives_a_file(tmp_p
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("frame_shape", [(6,), (52, 52), (3, 52, 57)])
 @pytest.mark.parametrize(
-    "switches", [COMBINATIONS[0] | {"loss": "squared", "last_action": False}, COMBINATIONS[-1]]
+    "switches",
+    [
+        COMBINATIONS[0] | {"loss": "squared", "last_action": False},
+        COMBINATIONS[-1] | RACING,
+        RACING,
+    ],
 )
 def test_all_on_and_all_off_hold_for_each_input(tmp_path, switches, frame_shape, precision):
     check_against_the_textbook_and_through_a_file(
@@ -132,7 +139,7 @@ def test_a_soft_target_still_moves_in_bf16():
 @pytest.mark.parametrize("dueling", [False, True])
 @pytest.mark.parametrize("frame_shape", [(6,), (3, 52, 57)])
 def test_the_actors_policy_gives_the_learners_q_values(frame_shape, dueling, distributional):
-    settings = Settings(noisy=True, dueling=dueling, distributional=distributional)
+    settings = Settings(noisy=True, dueling=dueling, distributional=distributional, centre_pictures=dueling)
     architecture = architecture_of(settings, frame_shape)
     network = Update(settings, architecture, "cpu").online.requires_grad_(False)
     for weight in network.parameters():
@@ -175,7 +182,7 @@ def test_only_switches_that_a_gpu_has_run_are_graphed_by_default():
 @pytest.mark.parametrize("frame_shape", [(9,), (52, 52)])
 def test_the_graph_equals_eager_updates_with_every_combination(frame_shape):
     for switches in (each for each in COMBINATIONS if each["n_step"] == 3):
-        settings = Settings(batch_size=8, **switches)
+        settings = Settings(batch_size=8, **switches, **RACING)
         architecture = architecture_of(settings, frame_shape)
         eager, captured = (Update(settings, architecture, "cuda") for _ in range(2))
         graphed = GraphedUpdate(captured)
