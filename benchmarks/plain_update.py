@@ -64,7 +64,7 @@ def plain_projection(reward, discount, chances, support):
 class PlainUpdate:
     def __init__(self, network, settings):
         self.online, self.target = copy.deepcopy(network), copy.deepcopy(network)
-        self.settings = settings
+        self.settings, self.updates = settings, 0
         self.optimiser = torch.optim.AdamW(
             self.online.parameters(),
             settings.learning_rate,
@@ -90,8 +90,13 @@ class PlainUpdate:
             best = selector.argmax(1)
             if settings.action_gap:
                 q_values = plain_q_values(self.online, *state)
-                gaps = [min(0.3, max(q) - q[a]) for q, a in zip(q_values.tolist(), batch.actions, strict=True)]
-                batch = batch._replace(returns=batch.returns - settings.action_gap * q_values.new_tensor(gaps))
+                gaps = [
+                    min(0.3, max(q) - q[a])
+                    for q, a in zip(q_values.tolist(), batch.actions, strict=True)
+                ]
+                batch = batch._replace(
+                    returns=batch.returns - settings.action_gap * q_values.new_tensor(gaps)
+                )
         if settings.distributional:
             losses = self._categorical_losses(batch, state, after, best)
         else:
@@ -101,7 +106,11 @@ class PlainUpdate:
             losses = huber if settings.loss == "huber" else errors**2
         self.optimiser.zero_grad()
         (batch.importance * losses).mean().backward()
+        if halving := settings.learning_rate_halving:
+            fall = min(10, 1 + self.updates / halving)
+            self.optimiser.param_groups[0]["lr"] = settings.learning_rate / fall
         self.optimiser.step()
+        self.updates += 1
         if tau := settings.target_tau:
             for ours, theirs in zip(
                 self.online.parameters(), self.target.parameters(), strict=True

@@ -3,7 +3,13 @@
 import json
 from pathlib import Path
 
-from hotlap_core.config.recipes import DEFAULTS, DEMO_DEFAULTS, RAM_DEFAULTS, RECIPES
+from hotlap_core.config.recipes import (
+    DEFAULTS,
+    DEMO_DEFAULTS,
+    PIXEL_DEFAULTS,
+    RAM_DEFAULTS,
+    RECIPES,
+)
 from hotlap_core.config.settings import SECTIONS, Settings
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -40,12 +46,13 @@ def render():
             lines.append(f"\n## {SECTIONS[name]}\n\n| Setting | Default | Meaning |\n|---|---|---|")
         default = "" if field.default is None else f"`{json.dumps(field.default)}`"
         lines.append(f"| `{name}` | {default} | {' '.join(field.description.split())} |")
-    lines.append("\n## Defaults for other games\n\n| Observations | Changes |\n|---|---|")
+    lines.append("\n## Defaults by kind of game\n\n| Observations | Changes |\n|---|---|")
     lines += [
         f"| {category} | {_listed(overrides)} |"
         for category, overrides in DEFAULTS.items()
         if overrides
     ]
+    lines.append(f"| a race from pixels, under the default recipe | {_listed(PIXEL_DEFAULTS)} |")
     lines.append(f"| a race with `--inputs ram` | {_listed(RAM_DEFAULTS)} |")
     lines.append(f"| a race with `--demos` | {_listed(DEMO_DEFAULTS)} |")
     lines.append("\n## Recipes\n\n[Algorithms](algorithms.md#recipes) says what each is for.\n")

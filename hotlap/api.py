@@ -218,4 +218,7 @@ def make_environment(game: str, render_mode: str | None = None, **settings: Any)
     from hotlap.run.resolve_settings import resolve_settings
 
     _forget_games()
-    return open_environment(resolve_settings(settings | {"game": game}), render_mode)
+    chosen = resolve_settings(settings | {"game": game})
+    if chosen.recipe == "default":  # an environment's reward does not follow the trainer's tuning
+        chosen = chosen.model_copy(update={"mishap_penalty": settings.get("mishap_penalty")})
+    return open_environment(chosen, render_mode)

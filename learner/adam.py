@@ -11,6 +11,8 @@ from torch import Tensor
 
 from hotlap_core.config.settings import Settings
 
+_MOST_FALL = 10
+
 
 class Adam:
     def __init__(self, weights: list[Tensor], settings: Settings) -> None:
@@ -24,9 +26,15 @@ class Adam:
             "adam_squares": [torch.zeros_like(weight) for weight in weights],
         }
 
+    def _rate(self) -> float | Tensor:
+        """A rate that falls is worked out on the device, or a CUDA graph would keep its first."""
+        rate, halving = self._settings.learning_rate, self._settings.learning_rate_halving
+        return rate / (1 + self._steps[0] / halving).clamp_(max=_MOST_FALL) if halving else rate
+
     def step(self, gradients: Sequence[Tensor]) -> None:
         """Gradients may have any precision and layout. Call it with autograd off."""
         torch._foreach_copy_(self._gradients, list(gradients))
+        rate = self._rate()
         self._steps.add_(1)
         torch._fused_adamw_(
             self._weights,
@@ -35,7 +43,7 @@ class Adam:
             self.state["adam_squares"],
             [],
             self.state["adam_steps"],
-            lr=self._settings.learning_rate,
+            lr=rate,  # type: ignore[arg-type]
             beta1=0.9,
             beta2=0.999,
             weight_decay=self._settings.weight_decay,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeAlias
 from cyclopts import Group, Parameter
 from pydantic import BaseModel, create_model
 
+from hotlap_core.config.recipes import PIXEL_DEFAULTS
 from hotlap_core.config.settings import (
     EMULATOR_SETTINGS,
     RESUME_FLAGS,
@@ -28,7 +29,10 @@ def _flags(*names: str) -> Any:
         field = copy.copy(Settings.model_fields[name])
         group = MAIN if names or name in _MAIN_SETTINGS else _GROUPS[section_of(name)]
         shown = {"show": name != "game", "show_default": False if names else None}
-        flag = Parameter(group=group, help=" ".join(str(field.description).split()), **shown)  # type: ignore[arg-type]
+        text = " ".join(str(field.description).split())
+        if name in PIXEL_DEFAULTS and not names:
+            text += f" In a race from pixels, the default recipe sets {PIXEL_DEFAULTS[name]}."
+        flag = Parameter(group=group, help=text, **shown)  # type: ignore[arg-type]
         fields[name] = Annotated[field.annotation, flag], field
     model = create_model("Settings", __config__=Settings.model_config, **fields)
     return Annotated[model | None, Parameter(name="*")]

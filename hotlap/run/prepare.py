@@ -55,7 +55,7 @@ def architecture_for(settings: Settings) -> Architecture:
         value_limit=value_limit,
         observation_ranges=settings.observation_ranges,
         pads_pictures=settings.observations == "pictures",
-        centre_pictures=bool(settings.centre_pictures),
+        centre_pictures=settings.centre_pictures,
         action_masks=bool(settings.action_masks),
     )
     if settings.network not in FOR_PICTURES:

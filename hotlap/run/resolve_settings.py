@@ -20,7 +20,16 @@ from hotlap_core.config.user_files import read_toml
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
 
-_SHAPING = ("demos", "observations", "game_arg", "inputs")
+_SHAPING = (
+    "demos",
+    "observations",
+    "game_arg",
+    "inputs",
+    "recipe",
+    "network",
+    "reward",
+    "drop_actions",
+)
 """Settings on which a game's defaults depend."""
 _EPSILON_WITH_WEIGHTS = 0.1
 

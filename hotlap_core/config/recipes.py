@@ -36,7 +36,22 @@ DEFAULTS: dict[Category, Overrides] = {
         "scout_hold_steps": 50,
     },
 }
-"""Beneath a game's own defaults. Those of Settings are for racing."""
+"""Beneath a game's own defaults."""
+PIXEL_DEFAULTS: Overrides = {
+    "centre_pictures": True,
+    "mirror": True,
+    "learning_rate": 1e-3,
+    "learning_rate_halving": 8_000,
+    "action_gap": 0.7,
+    "target_period_unit": "steps",
+    "averaging_updates": 2_000,
+    "warmup_steps": 300,
+    "epsilon_decay": 2_000,
+    "epsilon_end": 0.01,
+    # A fast line passes close to the rails, and an agent that fears them never finds it.
+    "mishap_penalty": 0.15,
+}
+"""For a race from pixels, under the default recipe."""
 RAM_DEFAULTS: Overrides = {
     "precision": "fp32",
     # A network this small learns from eight times the samples in the time that the emulator takes.
@@ -140,7 +155,6 @@ _QUALIFYING = _LONG_AND_STEADY | {
     "steps": 160_000,
     "recolour_share": 0.5,
     "averaging_updates": 4_000,
-    # A fast line passes close to the rails, and an agent that fears them never finds it.
     "mishap_penalty": 0.15,
     "bootstrap_endings": True,
 }

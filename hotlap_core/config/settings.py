@@ -140,8 +140,8 @@ class Settings(BaseModel):
     """Reward in a race. lap-time pays for distance along the track, and speed for going fast.
     MODULE:NAME is your own function of the game's variables before and after a step."""
     mishap_penalty: Annotated[float, Field(ge=0)] | None = None
-    """Penalty in the lap-time reward for a step that loses power or goes the wrong way. Default:
-    the game file's, or 0.3."""
+    """Penalty in the lap-time reward for a step that loses power or goes the wrong way. Unless
+    set, it is the game file's, or 0.3."""
     off_centre_penalty: Annotated[float, Field(ge=0)] | None = None
     """Penalty per step in the lap-time reward for leaving the centre line, multiplied by the
     distance from it in steps of travel at top speed. Default: the game file's, or 0."""
@@ -170,9 +170,8 @@ class Settings(BaseModel):
     network: AnyNetwork = "small"
     """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions, and
     impala is residual. MODULE:NAME is your own function from a state's shape to a torch encoder."""
-    centre_pictures: bool | None = None
-    """Give a built-in network pixels from -2 to 2 instead of 0 to 1, from which it learns sooner.
-    On by default in a race."""
+    centre_pictures: bool = False
+    """Give a built-in network pixels from -2 to 2 instead of 0 to 1, from which it learns sooner."""
     last_action: bool = True
     """Give the network the previous action as an input, which reduces dithering."""
     double: bool = True
@@ -195,6 +194,9 @@ class Settings(BaseModel):
     """Transitions sampled for each step played. With batches of 32, 8 is an update per 4 steps."""
     learning_rate: Positive = 3e-4
     """Learning rate of the Adam optimiser."""
+    learning_rate_halving: Annotated[int, Field(ge=0, le=10**12), WHOLE_NUMBER] = 0
+    """Updates after which the learning rate has halved. It is a third after twice as many, and so
+    on down to a tenth. 0 keeps it constant."""
     adam_epsilon: Positive = 1.5e-4
     """Epsilon of the Adam optimiser. Gradients well below it give smaller steps."""
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
@@ -203,9 +205,9 @@ class Settings(BaseModel):
     """Discount factor (gamma): what a reward one step later is worth now."""
     n_step: Annotated[int, Field(ge=1, le=32), WHOLE_NUMBER] = 3
     """Number of rewards in an n-step return, before the target network's estimate is used."""
-    action_gap: Annotated[float, Field(ge=0, lt=1)] | None = None
+    action_gap: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Advantage learning: lower an action's target by this fraction of how far it trails the best
-    action, so that close actions are told apart. Default: 0.5 in a race from pixels, or else 0."""
+    action, so that close actions are told apart. 0 turns it off."""
     target_period: Count = 500
     """Copy the online network to the target network this often, in --target-period-unit."""
     target_period_unit: Annotated[Unit, _LOWER_CASE] = "updates"

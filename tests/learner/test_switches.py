@@ -29,14 +29,19 @@ SWITCHES = {
 COMBINATIONS = [
     dict(zip(SWITCHES, each, strict=True)) for each in itertools.product(*SWITCHES.values())
 ]
-RACING = {"centre_pictures": True, "action_gap": 0.5}
+RACING = {
+    "centre_pictures": True,
+    "action_gap": 0.5,
+    "learning_rate": 0.003,
+    "learning_rate_halving": 1,
+}
 
 
 def architecture_of(settings, frame_shape):
     head = {"atoms": 7, "value_limit": 3.0} if settings.distributional else {}
     switches = {"dueling": settings.dueling, "noisy": settings.noisy, **head}
     switches["last_action"] = settings.last_action
-    switches["centre_pictures"] = bool(settings.centre_pictures)
+    switches["centre_pictures"] = settings.centre_pictures
     return Architecture(network=settings.network, frame_shape=frame_shape, actions=5, **switches)
 
 
@@ -139,7 +144,9 @@ def test_a_soft_target_still_moves_in_bf16():
 @pytest.mark.parametrize("dueling", [False, True])
 @pytest.mark.parametrize("frame_shape", [(6,), (3, 52, 57)])
 def test_the_actors_policy_gives_the_learners_q_values(frame_shape, dueling, distributional):
-    settings = Settings(noisy=True, dueling=dueling, distributional=distributional, centre_pictures=dueling)
+    settings = Settings(
+        noisy=True, dueling=dueling, distributional=distributional, centre_pictures=dueling
+    )
     architecture = architecture_of(settings, frame_shape)
     network = Update(settings, architecture, "cpu").online.requires_grad_(False)
     for weight in network.parameters():

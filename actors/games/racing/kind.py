@@ -18,9 +18,15 @@ from actors.games.racing.reward_trial import measured_largest_return, try_reward
 from actors.games.racing.rewards import REWARDS, largest_return
 from actors.games.racing.standalone_game import standalone_game
 from actors.games.racing.watch_variables import watch_variables
-from hotlap_core.config.recipes import DEMO_DEFAULTS, RAM_DEFAULTS, Overrides, overlay
+from hotlap_core.config.recipes import (
+    DEMO_DEFAULTS,
+    PIXEL_DEFAULTS,
+    RAM_DEFAULTS,
+    Overrides,
+    overlay,
+)
 from hotlap_core.config.settings import EMULATOR_SETTINGS, Settings
-from hotlap_core.errors import UserError
+from hotlap_core.errors import UserError, match_name
 from hotlap_core.model.architecture import Architecture
 from hotlap_core.records import Mirroring, Race
 
@@ -28,13 +34,19 @@ _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 
 
 def _defaults(game: Game, settings: Settings) -> Overrides:
-    """Those for demonstrations and for RAM inputs, beneath the game's own."""
-    found = (DEMO_DEFAULTS if settings.demos else {}) | (
-        RAM_DEFAULTS if settings.inputs == "ram" else {}
-    )
+    """Those for the inputs and for demonstrations, beneath the game's own."""
+    own = Settings(**game.training | settings.model_dump(exclude_unset=True))
+    found = dict(PIXEL_DEFAULTS) if own.recipe.casefold() == "default" else {}
+    if own.network != "small":  # a larger one has not been tried at that rate
+        found.pop("learning_rate", None)
+    if own.reward != "lap-time" or "mishap_penalty" in game.rules.model_fields_set:
+        found.pop("mishap_penalty", None)
+    taught = DEMO_DEFAULTS if own.demos else {}
+    found = taught | RAM_DEFAULTS if own.inputs == "ram" else found | taught
+    dropped = {match_name("action", name, game.all_actions) for name in own.drop_actions or ()}
     try:
         for actions in (game.actions, game.all_actions):
-            mirrored_actions({name: button_set(buttons) for name, buttons in actions.items()})
+            mirrored_actions({k: button_set(v) for k, v in actions.items() if k not in dropped})
     except UserError:
         found.pop("mirror", None)
     return overlay(found, game.training)
