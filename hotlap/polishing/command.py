@@ -35,7 +35,7 @@ from hotlap_core.storage.atomic_write import write_atomically
 from hotlap_core.storage.file_lock import file_lock
 
 FOLDER = "polish"
-_EXPLORER_BYTES = 500 * 2**20
+_EXPLORER_BYTES = 700 * 2**20
 _PROGRESS_SECONDS = 15.0
 
 

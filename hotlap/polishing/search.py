@@ -18,8 +18,8 @@ from hotlap_core.storage.atomic_write import write_atomically
 Expand = Callable[[Sequence[bytes], float, Sequence[int]], list[Branch]]
 """As Explorer.expand, for the whole beam."""
 _LEAST_WIDTH = 12
-_WIDTH_AN_EXPLORER = 96
-"""That keeps an explorer's states to about 300 MB."""
+_WIDTH_AN_EXPLORER = 160
+"""That keeps an explorer's states to about 500 MB."""
 _TIME_SHARE = 0.9
 """Of the time left, for the pass in hand. The rest is for dead ends."""
 _SAVE_SECONDS = 2.0
@@ -68,13 +68,14 @@ def run_search(path: Path, expand: Expand, explorers: int, rules: Rules, seconds
     search, began = read_search(path), time.monotonic()
     earlier_seconds, saved_at = search.seconds, began
     routes_done = seconds_taken = 0.0
-    width = _LEAST_WIDTH
+    width = max(_LEAST_WIDTH, len(search.beam.routes))
+    expand(search.beam.routes, 0, [0])  # explorers start and replay it, which would spoil the rate
     while (now := time.monotonic()) < began + seconds:
         passes, routes = search.passes, len(search.beam.routes)
         _step(search, expand, rules, width)
         routes_done += _SMOOTHING * (routes - routes_done)
         seconds_taken += _SMOOTHING * (time.monotonic() - now - seconds_taken)
-        if search.best:  # until then, the least width finds a first finish soonest
+        if search.best and search.passes:  # a narrow first pass soon has something to show
             steps_left = max(1, (len(search.best) - search.beam.frames) / rules.frames_per_step)
             affordable = _TIME_SHARE * (began + seconds - now) * routes_done / seconds_taken
             width = math.ceil(affordable / steps_left)

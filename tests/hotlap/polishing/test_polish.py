@@ -6,10 +6,12 @@ import pytest
 
 import hotlap
 from actors.games.racing.from_settings import open_race
+from benchmarks.host import code_in
 from hotlap.polishing.beam import Beam, most_promising
 from hotlap.polishing.explorer import Branch, Explorer
 from hotlap.polishing.ray_explorers import Explorers
 from hotlap.polishing.search import Search, read_search
+from hotlap.run.machine import usable_cores
 from hotlap.store.run_folder import read_settings
 from hotlap_core.errors import RunError, UserError
 from tests.hotlap.commands import Command
@@ -100,3 +102,23 @@ def test_a_mistake_is_refused_before_any_search(stored_run, chosen, message):
         hotlap.polish(stored_run, **chosen)
     with pytest.raises(UserError, match="only for races"):
         hotlap.polish(STORED / "format-1/banana")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_a_search_uses_the_clusters_workers_and_outlasts_one(switch, stored_run, tmp_path):
+    head, worker = switch.add_host("gpu"), switch.add_host("attic")
+    up = ["--listen", head.address, "--run", tmp_path / "run", "--no-monitoring", "--actors", 1]
+    worker.cluster("join", code_in(head.cluster("up", "banana", *up)), "--actors", 1)
+    prefix = list(map(str, ["env", f"HOTLAP_HOME={head.folder}/state", *head.prefix]))
+    path, log = stored_run / "polish/meadow.json", stored_run / "polish/meadow.log"
+    with Command("polish", stored_run, "--cluster", "--minutes", 12, prefix=prefix) as command:
+        command.wait_for(lambda: read_search(path).steps > 10)
+        assert "without an explorer" not in log.read_text()
+        worker.kill_everything()
+        command.wait_for(lambda: "without an explorer" in log.read_text())
+        steps = read_search(path).steps
+        command.wait_for(lambda: read_search(path).steps > steps + 10)
+        command.process.send_signal(signal.SIGINT)
+        assert f"Searching on {usable_cores() + 1} cores" in command.finish(status=1)
+    head.cluster("down")

@@ -19,7 +19,7 @@ from hotlap_core.storage.weight_files import DEMOS_GROUP, write_weights
 from hotlap_core.transport.messages import FIRST, MIDDLE, TERMINATED, TRUNCATED
 from replay_service.demos import Demos
 from replay_service.replay import NO_ROW, Replay
-from tests.hotlap.commands import Command, summary_of
+from tests.hotlap.commands import Command, rows_of, summary_of
 from tests.support import ROM
 
 
@@ -156,3 +156,19 @@ def test_the_agent_ends_quicker_than_a_slow_teacher(tmp_path):
     hotlap.train(demos=[*tracks.values()], run=tmp_path / "run", **chosen)
     for race in hotlap.evaluate(tmp_path / "run", episodes=3):
         assert race.race_frames < 0.92 * teachers[race.track]
+
+
+@pytest.mark.long
+def test_a_movie_of_a_slow_race_brings_the_first_finish_sooner(tmp_path):
+    assert save_race(movie := tmp_path / "slow.bk2", "metro", 3000, coasting=0.2)[1] > 4500
+
+    def steps_to_finish(name, **chosen):
+        brief = {"steps": 6000, "serial": True, "evaluation_share": 0, "seed": 21}
+        hotlap.train(run=tmp_path / name, track="metro", **brief, **chosen)
+        rows = rows_of(tmp_path / name, "episodes.csv")
+        return min(
+            [int(row["env_steps"]) for row in rows if row["finished"] in ("1", "True")] or [6001]
+        )
+
+    taught, alone = steps_to_finish("taught", demos=movie), steps_to_finish("alone")
+    assert taught < alone
