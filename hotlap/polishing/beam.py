@@ -1,7 +1,6 @@
 """Beam search: of all the races one step longer, go on with the most promising few."""
 
 import collections
-import os
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -10,9 +9,9 @@ from pydantic import ConfigDict, Field
 from hotlap.polishing.explorer import Branch
 from hotlap_core.records import Natural, Record
 
-_VALUE_FRAMES = float(os.getenv("VF", 20))
+_VALUE_FRAMES = 20
 """What the policy's whole value for a state counts as."""
-_CROWDING_FRAMES = float(os.getenv("CF", 3))
+_CROWDING_FRAMES = 3
 _BACK_STEPS, _PAST_STEPS = 16, 8
 _RETRIES_UNHURT, _MOST_RETRIES = 2, 5
 

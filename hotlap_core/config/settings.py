@@ -171,7 +171,7 @@ class Settings(BaseModel):
     """The Q network: small suits a CPU, nature is Nature DQN's, original has 5 convolutions, and
     impala is residual. MODULE:NAME is your own function from a state's shape to a torch encoder."""
     centre_pictures: bool = False
-    """Give a built-in network pixels from -2 to 2 instead of 0 to 1, from which it learns sooner."""
+    """Give a built-in network pixels from -2 to 2 instead of 0 to 1, to learn sooner."""
     last_action: bool = True
     """Give the network the previous action as an input, which reduces dithering."""
     double: bool = True

@@ -160,7 +160,8 @@ def test_the_agent_ends_quicker_than_a_slow_teacher(tmp_path):
 
 @pytest.mark.long
 def test_a_movie_of_a_slow_race_brings_the_first_finish_sooner(tmp_path):
-    assert save_race(movie := tmp_path / "slow.bk2", "metro", 3000, coasting=0.2)[1] > 4500
+    movie = tmp_path / "slow.bk2"
+    assert save_race(movie, "metro", 3000, coasting=0.2)[1] > 4500
 
     def steps_to_finish(name, **chosen):
         brief = {"steps": 6000, "serial": True, "evaluation_share": 0, "seed": 21}
