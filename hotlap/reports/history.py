@@ -14,6 +14,8 @@ from hotlap.store.tables import EPISODES, EVALUATIONS, METRICS
 Column = NDArray[Any]
 _MOST_POINTS = 300
 _LEAST_EPISODES_A_POINT = 4
+_SMOOTH_EPISODES, _LEAST_POINTS = 20, 25
+"""A score curve averages that many episodes, if it then still has that many points."""
 _METRICS = ("q_value", "loss", "steps_per_second", "epsilon")
 
 
@@ -78,6 +80,7 @@ def read_history(run: Path) -> History:
     # From the episodes themselves, of which even a run of seconds has many.
     for name in {"score", "finished"} & {*training.headings}:
         least = _LEAST_EPISODES_A_POINT if name == "finished" else 1
+        least = max(least, min(_SMOOTH_EPISODES, len(training.cells) // _LEAST_POINTS))
         curves[name] = thinned(training.numbers("env_steps"), training.numbers(name), least)
     by_track = (
         _track_curves(training, "finished", _LEAST_EPISODES_A_POINT),
