@@ -43,7 +43,7 @@ class Scouting:
         self._scores = collections.deque[float](maxlen=_STUCK_EPISODES)
         self._lowest = math.inf
         self._finds = 0
-        self.is_on = False
+        self.is_allowed, self.is_on = bool(most_hold_steps), False
 
     def end_episode(self, score: float) -> None:
         self._lowest = min(self._lowest, score)
@@ -53,7 +53,7 @@ class Scouting:
         is_stuck = (
             self._scores.count(self._lowest) == _STUCK_EPISODES and self._finds < _ENOUGH_FINDS
         )
-        self.is_on = bool(self._most_hold_steps) and is_stuck and not self.is_on
+        self.is_on = self.is_allowed and is_stuck and not self.is_on
 
     def hold_steps(self, random: Generator) -> int:
         """Even on a log scale, since nothing says which scale suits the game."""

@@ -12,6 +12,9 @@ from actors.policy import Policy
 from hotlap_core.records import Episode
 from hotlap_core.transport.messages import FIRST, MIDDLE, NO_ACTION, TERMINATED, TRUNCATED
 
+_TROUBLE_SHARE = 0.15
+"""Of the steps just before a place of repeated failure, those that begin a held random action."""
+
 Row = tuple[Any, Mask | None, int, float, int]
 
 
@@ -50,8 +53,12 @@ class Rollout:
         self._random = np.random.default_rng(seed)
         self._first_reset_seed: int | None = int(self._random.integers(2**31))
 
+    def _tries_something_new(self) -> bool:
+        is_due = self._scouting.is_allowed and self._environment.is_near_trouble
+        return is_due and self._random.random() < _TROUBLE_SHARE
+
     def _choose(self, epsilon: float) -> int:
-        if not self._scouting.is_on:
+        if not (self._scouting.is_on or self._steps_to_hold or self._tries_something_new()):
             if self._random.random() < epsilon:
                 return self._environment.random_action(self._random)
             return self._policy.act(self._random)

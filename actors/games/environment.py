@@ -69,6 +69,11 @@ class Environment(gymnasium.Env[Observation, int], ABC):
     action_mask: Mask | None = None
     """The actions that are allowed now, for a game whose masks are obeyed."""
 
+    @property
+    def is_near_trouble(self) -> bool:
+        """Whether training episodes keep failing just ahead. Only a race can tell."""
+        return False
+
     def random_action(self, random: np.random.Generator) -> int:
         if self.action_mask is None:
             return int(random.integers(len(self.action_names)))

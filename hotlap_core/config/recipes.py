@@ -42,12 +42,13 @@ PIXEL_DEFAULTS: Overrides = {
     "mirror": True,
     "learning_rate": 1e-3,
     "learning_rate_halving": 8_000,
-    "action_gap": 0.7,
+    "action_gap": 0.5,
     "target_period_unit": "steps",
     "averaging_updates": 2_000,
     "warmup_steps": 300,
     "epsilon_decay": 2_000,
     "epsilon_end": 0.01,
+    "scout_hold_steps": 24,
     # A fast line passes close to the rails, and an agent that fears them never finds it.
     "mishap_penalty": 0.15,
 }

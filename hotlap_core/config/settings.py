@@ -260,8 +260,9 @@ class Settings(BaseModel):
     epsilon_spread: Annotated[float, Field(ge=1)] = 5.0
     """Spread the actors' final epsilons from --epsilon-end / this to --epsilon-end * this."""
     scout_hold_steps: Annotated[int, Field(ge=0, le=10_000), WHOLE_NUMBER] = 0
-    """While the score is stuck at its lowest, play every other episode with random actions, each
-    held for up to this many steps. That finds rare rewards. 0 turns it off."""
+    """When stuck, explore with random actions that are each held for up to this many steps: before
+    a bend that keeps ending races, or in every other episode while the score stays at its lowest.
+    0 turns it off."""
 
     evaluation_share: Annotated[float, Field(ge=0, le=0.1)] = 0.1
     """Largest fraction of the actors' steps to spend on evaluation episodes. 0 turns it off."""

@@ -22,6 +22,7 @@ from actors.games.racing.reward_function import RewardFunction
 from actors.games.racing.starts import LAP_SHARES, Rotation, Starts
 from actors.games.racing.stopwatch import Stopwatch
 from actors.games.racing.tapes import Held, Tape, held
+from actors.games.racing.trouble_spots import TroubleSpots
 from hotlap_core.errors import UserError, match_name, unknown
 from hotlap_core.records import Race, RaceMap
 
@@ -92,6 +93,7 @@ class RacingEnv(Environment):
         self.action_space = spaces.Discrete(len(self.action_buttons))  # type: ignore[assignment]
         self._open_emulator = open_emulator
         self._open()
+        self._trouble: dict[str, TroubleSpots] = {}
         self._rotation = Rotation(game.training_tracks)
 
     def _open(self) -> None:
@@ -219,8 +221,26 @@ class RacingEnv(Environment):
         self.trail.append(self._trail_point())
         reward, terminated, truncated = self._referee.judge(self.values)
         self._distances.append(self.progress.distance)
+        if self._training and (terminated or truncated):
+            self._note_ending()
         info = {"race": self.episode()} if terminated or truncated else {}
         return self._observation(), reward, terminated, truncated, info
+
+    def _note_ending(self) -> None:
+        step = self.game.rules.top_step_units
+        spots = self._trouble.setdefault(
+            self._track, TroubleSpots(self.progress.line.length / step)
+        )
+        spots.note_driven(self._distances[0] / step, furthest := max(self._distances) / step)
+        if not self.stopwatch.is_finished:
+            spots.note_failure(furthest)
+
+    @property
+    def is_near_trouble(self) -> bool:
+        spots = self._trouble.get(self._track)
+        return bool(
+            spots and spots.is_near(self.progress.distance / self.game.rules.top_step_units)
+        )
 
     def scripted_actions(self) -> Iterator[int]:
         """What the scripted driver would do at each step, for the rest of this episode."""
