@@ -1,7 +1,7 @@
 """Tries the next step of many races, each from its save state.
 
 A race so far is a route: a byte for each frame, which numbers the action held. States are only a
-cache, since any can be played again from its route. So none travels, and an explorer may be lost.
+cache, since any can be played again from its route. So an explorer may be lost.
 """
 
 import bisect
@@ -43,7 +43,7 @@ class Branch(NamedTuple):
     """Then the route ends on the finishing frame."""
 
 
-class _State(NamedTuple):
+class State(NamedTuple):
     moment: Moment
     memory: Memory
     preferred: int
@@ -61,17 +61,17 @@ class Explorer:
         self._names = list(race.game.all_actions)[: len(self._buttons)]
         self._from_policy = [nearest_action([each], self._buttons) for each in race.action_buttons]
         policy.begin(race.reset(options={"track": track})[0])
-        self._states: dict[bytes, _State] = {}
+        self._states: dict[bytes, State] = {}
         self._keep(b"")
 
     def _keep(self, route: bytes) -> float:
         """Stores the present state as this route's, and returns its value."""
         q_values = self._policy.q_values()
         preferred = self._from_policy[int(q_values.argmax())]
-        self._states[route] = _State(self._race.save(), self._policy.memory(), preferred)
+        self._states[route] = State(self._race.save(), self._policy.memory(), preferred)
         return float(q_values.max())
 
-    def _play(self, state: _State, move: bytes) -> bool:
+    def _play(self, state: State, move: bytes) -> bool:
         """Returns whether the race is over."""
         race, step = self._race, [self._buttons[each] for each in move]
         race.load(state.moment)
@@ -82,7 +82,7 @@ class Explorer:
         self._policy.observe(nearest_action(step, race.action_buttons), observation)
         return is_over
 
-    def _state(self, route: bytes) -> _State:
+    def _state(self, route: bytes) -> State:
         known = next(n for n in range(len(route), -1, -self._step) if route[:n] in self._states)
         for end in range(known + self._step, len(route) + 1, self._step):
             self._play(self._states[before := route[: end - self._step]], route[len(before) : end])
@@ -91,7 +91,7 @@ class Explorer:
                 del self._states[before]
         return self._states[route]
 
-    def _moves(self, route: bytes, state: _State, random: np.random.Generator) -> list[bytes]:
+    def _moves(self, route: bytes, state: State, random: np.random.Generator) -> list[bytes]:
         """Going on as before is always one, since a bend takes many steps of one action."""
         wishes, values = random.random(len(self._buttons)), state.moment.values
         last = route[-1] if route else state.preferred
@@ -140,6 +140,13 @@ class Explorer:
             return is_ancestor and not (age and len(route) % (every * self._step))
 
         self._states = {route: each for route, each in self._states.items() if is_wanted(route)}
+
+    def states_of(self, routes: Sequence[bytes]) -> dict[bytes, State]:
+        return {route: self._states[route] for route in routes if route in self._states}
+
+    def adopt(self, states: dict[bytes, State]) -> None:
+        """From an explorer with the same emulator core. It saves playing those routes again."""
+        self._states |= states
 
     def expand(
         self, beam: Sequence[bytes], share: Sequence[int], aim_distance: float, seed: Sequence[int]

@@ -1,4 +1,5 @@
 import json
+import pickle
 import signal
 
 import numpy as np
@@ -55,11 +56,14 @@ def test_an_explorer_without_a_routes_state_finds_the_same_branches():
         assert beam.advance(old.expand(beam.routes, range(len(beam.routes)), 300, [step]), 4, 4)
     asked = beam.routes, range(4), 500, [99]
     assert new.expand(*asked) == old.expand(*asked) != []
+    new._states = {}  # it could replay nothing
+    new.adopt(pickle.loads(pickle.dumps(old.states_of(beam.routes))))
+    assert new.expand(*asked) == old.expand(*asked)
     assert len(old._states) < 4 + 3 * 4 + 3 * 4
 
 
 def test_every_route_goes_to_one_explorer_and_shares_are_even():
-    explorers, beam = Explorers(list("abc")), [bytes([n]) for n in range(10)]
+    explorers, beam = Explorers(dict.fromkeys("abc", "head")), [bytes([n]) for n in range(10)]
     explorers._makers = dict(zip(beam, "aaaaaaabxx", strict=True))
     shares = explorers._shares(beam)
     assert sorted(sum(shares.values(), [])) == list(range(10))  # noqa: RUF017
