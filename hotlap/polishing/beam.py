@@ -11,7 +11,7 @@ from hotlap_core.records import Natural, Record
 
 _VALUE_FRAMES = 20
 """What the policy's whole value for a state counts as."""
-_CROWDING_FRAMES = 3
+_CROWDING_FRAMES = 2
 _BACK_STEPS, _PAST_STEPS = 16, 8
 _RETRIES_UNHURT, _MOST_RETRIES = 2, 5
 

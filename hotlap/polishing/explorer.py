@@ -20,8 +20,10 @@ from actors.policy import Memory, Policy
 
 MOVES = 3
 """Tried from each state. A wider beam is worth more than more moves."""
-AIM_STEPS = 7
-_COASTING_STEPS = 2
+_AIM_STEPS = range(6, 19)
+"""How far ahead the point may be that races are ranked by."""
+_MOST_CUT_STEPS = 1.5
+_COASTING_SHARE = 0.3
 _SPLIT_SHARE = 0.3
 # What these are worth, in frames.
 _TOP_SPEED_FRAMES, _FULL_POWER_FRAMES = 60, 100
@@ -107,16 +109,25 @@ class Explorer:
             moves.append(bytes([last] * delay + [action] * (self._step - delay)))
         return moves
 
-    def _lead_frames(self, aim_distance: float) -> float:
+    def _aim_steps(self, distance: float) -> int:
+        """As far as a straight line keeps near the road: far on a straight, and less in a bend."""
+        line, step = self._race.progress.line, self._race.game.rules.top_step_units
+        here = line.point(distance)
+        for steps in _AIM_STEPS:
+            there, middle = (line.point(distance + share * steps * step) for share in (1, 0.5))
+            if abs(middle - (here + there) / 2) > _MOST_CUT_STEPS * step:
+                break
+        return steps
+
+    def _lead_frames(self, leader_distance: float, aim_steps: int) -> float:
         """By a straight line to a point ahead, which credits a wide entry and a tight apex."""
         race, rules = self._race, self._race.game.rules
         progress, speed = race.progress, race.values["speed"] / rules.top_speed
+        aim = aim_steps * rules.top_step_units
         course = cmath.rect(1, cmath.phase(progress.path + progress.nose))
-        coasted = position(race.values) + course * speed * _COASTING_STEPS * rules.top_step_units
+        coasted = position(race.values) + course * speed * _COASTING_SHARE * aim
         # A straight line from far behind would pass through walls.
-        ahead = min(
-            behind := aim_distance - progress.distance, 2 * AIM_STEPS * rules.top_step_units
-        )
+        ahead = min(behind := leader_distance + aim - progress.distance, 2 * aim)
         gap = abs(progress.ahead(ahead) - coasted) + behind - ahead
         worth = _TOP_SPEED_FRAMES * speed + _FULL_POWER_FRAMES * rules.power_share(race.values)
         return worth - self._step * gap / rules.top_step_units
@@ -149,11 +160,15 @@ class Explorer:
         self._states |= states
 
     def expand(
-        self, beam: Sequence[bytes], share: Sequence[int], aim_distance: float, seed: Sequence[int]
+        self,
+        beam: Sequence[bytes],
+        share: Sequence[int],
+        leader_distance: float,
+        seed: Sequence[int],
     ) -> list[Branch]:
         """The branches that survive, of those routes of the beam that `share` numbers."""
         self._forget(beam)
-        race, branches = self._race, []
+        race, branches, aim_steps = self._race, [], self._aim_steps(leader_distance)
         for number in share:
             state, random = self._state(beam[number]), np.random.default_rng([*seed, number])
             for move in self._moves(beam[number], state, random):
@@ -162,7 +177,11 @@ class Explorer:
                     continue
                 route = beam[number] + move[: race.stopwatch.now.frames]
                 is_hurt = race.trail[-1][3] < race.trail[0][3] or race.progress.set_back
-                lead, value, cell = self._lead_frames(aim_distance), self._keep(route), self._cell()
+                lead, value, cell = (
+                    self._lead_frames(leader_distance, aim_steps),
+                    self._keep(route),
+                    self._cell(),
+                )
                 distance = race.progress.distance
                 branches.append(Branch(route, lead, value, cell, distance, is_hurt, is_finished))
         return branches

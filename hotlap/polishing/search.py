@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from actors.games.racing.game_file import Rules
 from hotlap.polishing.beam import Beam
-from hotlap.polishing.explorer import AIM_STEPS, Branch
+from hotlap.polishing.explorer import Branch
 from hotlap_core.errors import UserError
 from hotlap_core.records import Natural, Record
 from hotlap_core.storage.atomic_write import write_atomically
@@ -53,8 +53,8 @@ def read_search(path: Path) -> Search:
 
 
 def _step(search: Search, expand: Expand, rules: Rules, width: int) -> None:
-    beam, aim = search.beam, search.beam.distance + AIM_STEPS * rules.top_step_units
-    branches = expand(beam.routes, aim, [search.steps])
+    beam = search.beam
+    branches = expand(beam.routes, beam.distance, [search.steps])
     search.steps += 1
     for route in (finished := [each.route for each in branches if each.is_finished]):
         search.offer(route)
