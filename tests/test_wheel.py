@@ -44,7 +44,7 @@ def test_the_wheel_has_every_data_file_and_trains_outside_the_checkout(tmp_path)
     run(home / "bin/hotlap", "train", "--steps", 240, "--no-ray", *QUICK, cwd=empty)
     [folder] = (empty / "runs").iterdir()
     assert summary_of(folder)["updates"] == 10
-    assert "<svg" in (folder / "report.html").read_text()
+    assert "data-chart=" in (folder / "report.html").read_text()
 
 
 def test_windows_installs_without_snes9x_and_is_pointed_to_bizhawk(monkeypatch):

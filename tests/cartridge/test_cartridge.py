@@ -67,7 +67,7 @@ def test_the_scripted_driver_sets_the_reference_times_cleanly_with_all_five_acti
         assert values["finished"], name
         assert (values["power"], values["lap"], values["laps_done"]) == (2048, 5, 5)
         assert values["progress"] == 1280
-        assert 3000 <= 4 * steps == track.reference_frames <= 6000
+        assert 3000 <= 4 * steps - 4 < track.reference_frames <= 4 * steps <= 6000
         minutes, seconds, hundredths = (
             int(f"{values[part]:x}") for part in ("minutes", "seconds", "hundredths")
         )

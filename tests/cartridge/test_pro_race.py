@@ -44,7 +44,9 @@ def test_the_scripted_driver_sets_the_reference_times_with_four_boosts(track):
     frames, console = race(track)
     last = frames[-1]
     assert (last["finished"], last["lap"], last["laps_done"]) == (0x20, 5, 5)
-    assert len(frames) - 1 == GAME.tracks[track].reference_frames
+    assert [bool(each["finished"]) for each in frames].index(True) == GAME.tracks[
+        track
+    ].reference_frames
     assert len(frames_where(frames, lambda a, b: b["boosts"] < a["boosts"])) == 4
     laps = np.diff(frames_where(frames, lambda a, b: b["lap"] > a["lap"]))
     assert 1500 <= laps.mean() <= laps.max() <= 2200

@@ -62,7 +62,7 @@ def test_every_state_is_checked_and_with_states_broken_menus_are_not(racer, tmp_
     states[1].write_bytes(emulator.save())
     game = edited_game(tmp_path, "scene = 2 }", "scene = 9 }")
     check_race(resolve_settings({"game": game, "start": states[:1]}), tmp_path / "sheet.png")
-    with pytest.raises(UserError, match=r"Power is \d+ at the start of worn"):
+    with pytest.raises(UserError, match="At the start 'worn' power is under 75%"):
         hotlap.train(game, start=states, run=tmp_path / "run", serial=True)
 
 

@@ -51,7 +51,7 @@ LONG_RUN = [*QUICK, "--steps", "1000000", "--checkpoint-seconds", "1"]
         ("report", "1 to 12 run folders"),
         ("report nowhere", "not a run folder"),
         ("watch nowhere", "not a run folder"),
-        ("play banana", "Only races"),
+        ("play banana", "only for races"),
         ("play --track medow", "Did you mean 'meadow'?"),
         ("play --port 99999", "Change --port"),
         ("train --weights nowhere", "--weights takes a run folder"),
@@ -109,7 +109,7 @@ def test_a_short_run_on_ray_learns_from_a_folder_with_the_users_own_modules(user
     assert "snes9x" in output.splitlines()[0]
     assert "Finished" in output
     run = users_folder / "run"
-    assert (summary_of(run)["env_steps"], summary_of(run)["updates"]) == (9000, 2000)
+    assert (summary_of(run)["env_steps"], summary_of(run)["updates"]) == (9000, (9000 - 300) // 4)
     printed = subprocess.check_output(
         [sys.executable, "-m", "hotlap", "eval", "run", "--episodes", "3", "--json"],
         cwd=users_folder,

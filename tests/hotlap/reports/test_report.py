@@ -27,7 +27,7 @@ def test_the_page_plays_its_video_and_draws_its_maps_with_no_other_file(page, st
         "Where time is lost",
         "Finish rate by track",
         "The bottleneck is",
-        "learning_rate",
+        "replay_ratio",
     ):
         expect(page.get_by_text(text)).to_be_visible()
     expect(page.locator("tr", has_text="meadow")).to_contain_text("3,292")
@@ -113,7 +113,7 @@ def test_time_lost_is_shown_against_the_driver_a_movie_or_a_run(page, racer, sto
 def test_a_run_that_is_busy_or_has_lost_its_game_still_gets_its_curves(stored_run, capsys):
     (stored_run / showcase.SHOWCASE_FILE).unlink(missing_ok=True)
     with locked(stored_run):
-        assert "data-chart" in hotlap.report(stored_run).read_text()
+        assert "data-chart=" in hotlap.report(stored_run).read_text()
     settings = stored_run / "settings.toml"
     settings.write_text(settings.read_text().replace('"racer"', '"/gone/game.toml"'))
     assert "Finish rate by track" in hotlap.report(stored_run).read_text()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hotlap.reports.charts import crashes
+from hotlap.reports.maps import crashes
 
 import hotlap
 from actors.emulators.base import Variable

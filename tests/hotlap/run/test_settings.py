@@ -20,7 +20,7 @@ def test_the_defaults_are_the_designs():
     settings = resolve_settings({}, None)
     assert settings.steps <= 100_000
     assert (settings.batch_size, settings.replay_ratio) == (32, 8)
-    assert settings.in_updates(settings.target_period, settings.target_period_unit) == 500
+    assert (settings.target_period, settings.target_period_unit) == (500, "steps")
 
 
 def test_flags_override_the_file_which_overrides_the_recipe_and_the_game(tmp_path):

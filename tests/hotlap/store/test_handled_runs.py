@@ -195,7 +195,7 @@ def test_without_its_checkpoints_a_run_keeps_its_history_and_its_report(run, tmp
         hotlap.resume(run, steps=800)
     with pytest.raises(UserError, match="lacks its checkpoints"):
         hotlap.report(run)
-    assert "<svg" in hotlap.report(run, output=tmp_path / "curves.html").read_text()
+    assert "data-chart=" in hotlap.report(run, output=tmp_path / "curves.html").read_text()
     assert contents(run) == before
 
 

@@ -27,7 +27,7 @@ def own_files(tmp_path):
     (folder / "hack.sfc").write_bytes(ROM.read_bytes()[:-1] + b"\1")
     start = shutil.copy(STORED / "format-1/start.toml", folder / "bend.toml")
     game = variant(folder, "rules.patience_steps = 20", base.name)
-    hotlap.train(game, start=start, any_rom=True, run=folder / "run", **QUICK)
+    hotlap.train(game, start=start, any_rom=True, mirror=False, run=folder / "run", **QUICK)
     return folder
 
 
