@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hotlap.reports.maps import crashes
 
 import hotlap
 from actors.emulators.base import Variable
@@ -15,6 +14,7 @@ from actors.games.racing.from_settings import open_race
 from actors.games.racing.game_loader import load_game
 from actors.games.racing.recorded_line import first_lap
 from actors.games.racing.watch_variables import watch_variables
+from hotlap.reports.maps import crashes
 from hotlap.run.resolve_settings import resolve_settings
 from hotlap.viewing.play import POWER_ON, PlaySession
 from hotlap.viewing.protocol import PageInput
