@@ -43,7 +43,7 @@ class Adam:
             self.state["adam_squares"],
             [],
             self.state["adam_steps"],
-            lr=rate,  # type: ignore[arg-type]
+            lr=rate,
             beta1=0.9,
             beta2=0.999,
             weight_decay=self._settings.weight_decay,

@@ -68,7 +68,7 @@ class Explorers:
 
     def _hand_over(self, taker: Any, routes: list[bytes]) -> list[Any]:
         """Only within a machine. Another may have another core, and a slow link."""
-        by_maker = collections.defaultdict(list)
+        by_maker = collections.defaultdict[Any, list[bytes]](list)
         for route in routes:
             maker = self._makers.get(route)
             if maker is not taker and self._actors.get(maker) == self._actors[taker]:
