@@ -3,6 +3,7 @@
 import contextlib
 import math
 import secrets
+import sys
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -104,6 +105,7 @@ class Head:
             ray_address=listen.address,
             ray_port=listen.ports["ray"],
             ray_token=self.ray.token,
+            system=sys.platform,
         )
         lasting = self._state.lasting_secret("cluster-secret")
         tcp = TcpAddress(host=listen.address, port=listen.ports["join"], secret=lasting)

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import sys
 import time
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ class Welcome(NamedTuple):
     address: str
     """This machine's, towards the head."""
     uses_ray: bool
+    unreachable: bool
+    """It would have used Ray, but the head could not connect back."""
 
 
 def greet(head: TcpAddress, wants_ray: bool) -> Welcome:
@@ -72,9 +75,9 @@ def greet(head: TcpAddress, wants_ray: bool) -> Welcome:
                 f"{head.host}:{head.port} does not accept this code. `hotlap cluster up` on the "
                 "head prints the right one."
             )
-        return Welcome(
-            accepted, address, wants_ray and bool(_await(probe, Probe, _CONNECT_SECONDS))
-        )
+        suits_ray = wants_ray and accepted.system == sys.platform
+        reached = suits_ray and bool(_await(probe, Probe, _CONNECT_SECONDS))
+        return Welcome(accepted, address, uses_ray=reached, unreachable=suits_ray and not reached)
 
 
 def check_ports(welcome: Welcome) -> None:

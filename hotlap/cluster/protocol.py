@@ -73,6 +73,8 @@ class JoinAccepted(Message):
     ray_address: Address
     ray_port: Port
     ray_token: str = Field(repr=False)
+    system: str
+    """The head's sys.platform, since Ray does not support a cluster of mixed systems."""
 
 
 class WorkerHeartbeat(Message):

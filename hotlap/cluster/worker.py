@@ -113,7 +113,7 @@ class Worker:
         self._head = read_code(request.code)
         self._machine_id = state.lasting_secret("machine-id")
         self._log = state.folder / "actors.log"
-        # Ray does not support a cluster of mixed systems, and a head that admits any is on Linux.
+        # Ray supports several machines only on Linux.
         self._wants_ray = sys.platform == "linux" and request.flags.get("ray", True)
         self._has_played = False
         self._node_faults = CrashLoop("Its Ray node")
@@ -135,7 +135,7 @@ class Worker:
 
     def _join(self, stack: contextlib.ExitStack) -> None:
         """One stay with one head. Returns only when asked to stop."""
-        accepted, address, uses_ray = welcome = greet(self._head, self._wants_ray)
+        accepted, address, uses_ray, unreachable = welcome = greet(self._head, self._wants_ray)
         scratch = Path(stack.enter_context(scratch_folder(DEEPEST_SOCKET_BYTES)))
         connection = Connection(Endpoint(tcp=self._head), HeadStatus, Refusal)
         stack.callback(connection.close)
@@ -178,7 +178,7 @@ class Worker:
         heartbeat.actors = plan.actors
         emulator = kind_of(plan.settings.game).describe_emulator(plan.settings)
         say(f"Joining {self._head.host} with {emulator}{'' if uses_ray else ', without Ray'}.")
-        if self._wants_ray and not uses_ray:
+        if unreachable:
             say(f"Ray would need the head to connect back to {address}, and it cannot.")
         plain_actors = PlainActors(launcher)
 

@@ -1,4 +1,5 @@
 import contextlib
+import sys
 import threading
 
 import pytest
@@ -32,11 +33,11 @@ STATUS = ClusterStatus(phase="training")
 
 
 class Head:
-    def __init__(self, settings):
+    def __init__(self, settings, system=sys.platform):
         shared, files = shared_game.pack(settings)
         self.tcp = TcpAddress(host="127.0.0.1", port=free_port("127.0.0.1"), secret=new_secret())
         ray = {"ray_address": "127.0.0.1", "ray_port": 1, "ray_token": "token"}
-        fields = {"settings": shared, "architecture": RACER, "game_files": files}
+        fields = {"settings": shared, "architecture": RACER, "game_files": files, "system": system}
         self.join_server = JoinServer(
             self.tcp, JoinAccepted(incarnation=7, tcp_addresses={}, **fields, **ray)
         )
@@ -151,7 +152,14 @@ def test_a_worker_uses_ray_only_if_it_wants_to_and_the_head_can_connect_back(hea
     monkeypatch.setattr(join_client, "_own_address_towards", lambda *_: "127.0.0.1")
     monkeypatch.setattr(join_client, "_CONNECT_SECONDS", 0.2)
     monkeypatch.setattr(join_server, "TcpAddress", lambda **_: TcpAddress.private())
-    assert not head.greeted().uses_ray
+    welcome = head.greeted()
+    assert (welcome.uses_ray, welcome.unreachable) == (False, True)
+
+
+def test_a_worker_does_without_ray_for_a_head_of_another_system():
+    with contextlib.closing(Head(Settings(), "other")) as head:
+        welcome = head.greeted()
+    assert (welcome.uses_ray, welcome.unreachable) == (False, False)
 
 
 def test_a_plain_workers_actors_are_replaced_lost_and_set_aside_by_the_one_policy(head):
