@@ -3,6 +3,7 @@ PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+IN_PARALLEL := --numprocesses 2 --dist worksteal
 
 .PHONY: install train test test-long lint bench bench-finish bench-bridge soak docs rom
 .PHONY: wine test-windows
@@ -49,7 +50,7 @@ cluster-down: $(PRODUCT)
 	@$(BIN)/hotlap cluster down
 
 test: $(TOOLS)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
 # Needs root, strace, iproute2 and Prometheus.
 test-long: $(TOOLS)
@@ -62,10 +63,9 @@ wine: .wine/prepared
 	tests/wine/prepare
 	@touch $@
 
-# One at a time, since Ray gives up on a start that takes 15 s, and Wine needs most of that.
 # Linux would take the bytecode of the tests for its own, with the wrong paths in it.
 test-windows: .wine/prepared
-	PYTHONDONTWRITEBYTECODE=1 tests/wine/run python -m pytest --timeout 900 -rfEs $(ARGS)
+	PYTHONDONTWRITEBYTECODE=1 tests/wine/run python -m pytest $(IN_PARALLEL) --timeout 900 -rfEs $(ARGS)
 
 # Needs luacheck.
 lint: $(TOOLS)

@@ -72,4 +72,6 @@ def private_ray_environment(home: Path, token: str) -> dict[str, str]:
         # Its own logs go to a temporary folder, and would grow to gigabytes over days.
         "RAY_ROTATION_MAX_BYTES": str(8 * 2**20),
         "RAY_ROTATION_BACKUP_COUNT": "1",
+        # So it lists its log folder twice a second and not ten times, which is slow on Windows.
+        "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",
     }

@@ -21,7 +21,7 @@ from hotlap.launch.ray_environment import (
     OBJECT_STORE_BYTES,
     TRIAL_SLOT,
 )
-from hotlap.launch.ray_internals import check_private
+from hotlap.launch.ray_internals import check_private, choose_agent_ports
 from hotlap.launch.ray_launcher import ENDPOINT_FILE, Launch, RayHead, RayState, Wanted
 from hotlap.launch.roles import serve_under_ray
 from hotlap_core.config.settings import MOST_ACTORS
@@ -87,6 +87,7 @@ def _keep_running(connection: Connection) -> None:
 def start_head(head: RayHead, cpus: int = 0) -> None:
     """Its files go below the working folder."""
     check_private()
+    choose_agent_ports()
     if head.port:
         os.environ["RAY_GCS_SERVER_PORT"] = str(head.port)
     ray.init(

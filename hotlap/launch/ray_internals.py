@@ -3,11 +3,13 @@
 Only a child process imports this, with the switches of ray_environment.py already set.
 """
 
+import inspect
 import pkgutil
 from typing import Any
 
 from hotlap.launch.ray_environment import REINSTALL_RAY
 from hotlap_core.errors import UserError
+from hotlap_core.transport.endpoints import private_port
 
 _CLUSTER_SWITCH = "ray._private.ray_constants:ENABLE_RAY_CLUSTER"
 _PRIVATE_VALUES = {
@@ -16,6 +18,9 @@ _PRIVATE_VALUES = {
     "ray._private.authentication.authentication_utils:is_token_auth_enabled": True,
     "ray._common.usage.usage_lib:usage_stats_enabled": False,
 }
+_START_RAYLET = "ray._private.services:start_raylet"
+_AGENT_PORTS = ("metrics_agent_port", "metrics_export_port", "runtime_env_agent_port")
+_HTTP_PORT = "dashboard_agent_listen_port"
 
 
 def _refusal(name: str, trouble: str) -> UserError:
@@ -41,6 +46,21 @@ def check_private() -> None:
         found = _find(name)
         if bool(found() if callable(found) else found) != wanted:
             raise _refusal(name, f"is not {wanted}")
+
+
+def choose_agent_ports() -> None:
+    """Or a head waits for its two agents to choose, and gives up if their imports take 15 s."""
+    start_raylet, persist_port = _find(_START_RAYLET), _find("ray._raylet:persist_port")
+
+    def with_ports(*arguments: Any, **options: Any) -> Any:
+        given = inspect.signature(start_raylet).bind(*arguments, **options).arguments
+        given |= {name: given[name] or private_port() for name in _AGENT_PORTS}
+        # The raylet has no flag for this one, and looks for the file that the agent would write.
+        given[_HTTP_PORT] = private_port()
+        persist_port(given["session_dir"], given["node_id"], _HTTP_PORT, given[_HTTP_PORT])
+        return start_raylet(**given)
+
+    _replace(_START_RAYLET, with_ports)
 
 
 def fix_node_address(address: str) -> None:

@@ -37,6 +37,14 @@ def _unused_ports() -> Iterator[int]:
 _ports = _unused_ports()
 
 
+def private_port() -> int:
+    """A free one, for a listener that will start later."""
+    for port in itertools.islice(_ports, _PORT_TRIES):
+        with contextlib.suppress(OSError):
+            return try_port(LOOPBACK, port)
+    raise RunError(f"No port of {LOOPBACK} is free. Check this machine's firewall.")
+
+
 class TcpAddress(Record):
     """A TCP port. There is none without a secret."""
 
@@ -47,10 +55,7 @@ class TcpAddress(Record):
     @classmethod
     def private(cls) -> "TcpAddress":
         """On loopback, with a new secret."""
-        for port in itertools.islice(_ports, _PORT_TRIES):
-            with contextlib.suppress(OSError):
-                return cls(host=LOOPBACK, port=try_port(LOOPBACK, port), secret=new_secret())
-        raise RunError(f"No port of {LOOPBACK} is free. Check this machine's firewall.")
+        return cls(host=LOOPBACK, port=private_port(), secret=new_secret())
 
 
 class Endpoint(Record):
