@@ -1,13 +1,12 @@
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from docs import settings_page
 from hotlap.cli.main import app
+from tests.systems import CHECKOUT
 
-CHECKOUT = Path(__file__).parent.parent
 PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
 
 

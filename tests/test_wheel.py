@@ -12,8 +12,7 @@ from packaging.requirements import Requirement
 
 import hotlap
 from tests.hotlap.commands import QUICK, summary_of
-
-CHECKOUT = Path(__file__).parent.parent
+from tests.systems import CHECKOUT
 
 
 def run(*command, cwd=None):

@@ -33,7 +33,7 @@ from actors.emulators.comm_socket import CommSocket
 from actors.emulators.xvfb import virtual_display
 from hotlap_core.errors import UserError
 from hotlap_core.processes.child import Child
-from hotlap_core.storage.scratch import scratch_folder
+from hotlap_core.storage.scratch import TEMPORARY_FOLDER_VARIABLES, scratch_folder
 
 PROTOCOL = 1
 BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")
@@ -59,7 +59,7 @@ def launched(install: Install, rom: bytes, script: Path) -> Iterator[tuple[CommS
         command = install.command(config, listener.getsockname()[1], script, folder / "game.sfc")
         # A dumb terminal keeps colour codes out of the log.
         environment = os.environ | {"HOTLAP_SECRET": secret, "TERM": "dumb"}
-        environment |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), name)
+        environment |= dict.fromkeys(TEMPORARY_FOLDER_VARIABLES, name)
         try:
             if not install.windows:
                 environment |= stack.enter_context(virtual_display(folder, log))

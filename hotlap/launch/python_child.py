@@ -13,6 +13,7 @@ from hotlap_core.processes.child import Child
 from hotlap_core.processes.user_folders import FOLDERS_VARIABLE, user_folders
 from hotlap_core.storage.atomic_write import write_atomically
 from hotlap_core.storage.held_files import patiently, read_patiently
+from hotlap_core.storage.scratch import TEMPORARY_FOLDER_VARIABLES
 from hotlap_core.transport.role import Plan
 
 _SCRATCH_VARIABLE, _REASON_VARIABLE = "HOTLAP_SCRATCH", "HOTLAP_EXIT_REASON"
@@ -55,7 +56,7 @@ class PythonChild(Child):
         grace_seconds: float = 0.0,
     ) -> None:
         self._reason_file = scratch / f"exit-{secrets.token_hex(8)}.json"
-        own = dict.fromkeys(("TMPDIR", "TMP", "TEMP", _SCRATCH_VARIABLE), str(scratch))
+        own = dict.fromkeys((*TEMPORARY_FOLDER_VARIABLES, _SCRATCH_VARIABLE), str(scratch))
         own[_REASON_VARIABLE] = str(self._reason_file)
         variables = {**environment, **_ENVIRONMENT, **own, FOLDERS_VARIABLE: user_folders()}
         escaped = {name: value for name, value in variables.items() if not value.isascii()}

@@ -5,6 +5,7 @@ import tempfile
 
 from hotlap_core.processes.system import WINDOWS
 
+TEMPORARY_FOLDER_VARIABLES = ("TMPDIR", "TMP", "TEMP")
 _SOCKET_PATH_BYTES = 103
 _NAME_BYTES = len("/hotlap-12345678")
 

@@ -3,14 +3,12 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from hotlap_core.config.settings import Settings
-from tests.systems import bare_environment, write_program
+from tests.systems import CHECKOUT, bare_environment, write_program
 
-CHECKOUT = Path(__file__).parents[2]
 # Any question about one card counts as making a context, which is stricter than torch.
 TORCH = """
 import os
