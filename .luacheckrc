@@ -1,3 +1,5 @@
 std = "lua54"
 max_line_length = 100
-read_globals = { "comm", "emu", "gameinfo", "joypad", "mainmemory", "memorysavestate", "savestate" }
+read_globals = {
+  "comm", "emu", "gameinfo", "joypad", "luanet", "mainmemory", "memorysavestate", "savestate",
+}

@@ -1,7 +1,7 @@
 -- Hotlap's bridge: runs inside EmuHawk 2.10 or later and serves requests from its comm socket.
 -- It knows nothing of any game. Requests and replies are words; a reply starts with ok or error.
 
-local PROTOCOL = 1
+local PROTOCOL = 2
 
 local watched = {}
 local states = {}
@@ -9,6 +9,38 @@ local requests = {}
 
 local function read(address, size)
   return size == 1 and mainmemory.read_u8(address) or mainmemory.read_u16_le(address)
+end
+
+-- Sends "WIDTH HEIGHT " and the core's own pixels, since making a PNG costs as much as four frames.
+local function raw_picture_sender()
+  luanet.load_assembly("System.Windows.Forms")
+  local window = luanet.import_type("System.Windows.Forms.Application").OpenForms["MainForm"]
+  local core, socket = window.Emulator, window.NetworkingHelpers.Item3
+  local copy = luanet.import_type("System.Buffer").BlockCopy
+  local ascii = luanet.import_type("System.Text.Encoding").ASCII
+  -- Called directly, it fails the second time.
+  local send = assert(socket:GetType():GetMethod("SendBytes"))
+  local arguments = luanet.import_type("System.Object")[1]
+  local message, heading
+  assert(core:GetVideoBuffer() and core.BufferWidth > 0)
+  return function()
+    local width, height = core.BufferWidth, core.BufferHeight
+    local shape, bytes = ("%d %d "):format(width, height), 4 * width * height
+    local wanted = ("%d %s"):format(#shape + bytes, shape)
+    if heading ~= wanted then
+      heading, message = wanted, luanet.import_type("System.Byte")[#wanted + bytes]
+      copy(ascii:GetBytes(heading), 0, message, 0, #heading)
+      arguments[0] = message
+    end
+    copy(core:GetVideoBuffer(), 0, message, #heading, bytes)
+    send:Invoke(socket, arguments)
+  end
+end
+
+-- Those names are outside BizHawk's Lua API, so another version may lack one.
+local has_raw_picture, send_picture = pcall(raw_picture_sender)
+if not has_raw_picture then
+  send_picture = comm.socketServerScreenShot
 end
 
 -- watch ADDRESS:SIZE ...: the numbers that each hold replies with.
@@ -30,7 +62,7 @@ function requests.hold(arguments)
     emu.frameadvance()
   end
   -- First, so that Hotlap decodes it while the numbers are read.
-  comm.socketServerScreenShot()
+  send_picture()
   local values = {}
   for i, variable in ipairs(watched) do
     values[i] = read(variable.address, variable.size)

@@ -24,6 +24,37 @@ from actors.emulators.snes9x import Snes9x
 from hotlap_core.processes.system import WINDOWS
 
 VERSION = "2.10"
+# The .NET objects behind `luanet`. Traps: a type is nil until its assembly is loaded, and the
+# socket's SendBytes works only once, unless it is called by reflection.
+LUANET = b"""
+local new_bytes, copy, video_buffer, send = ...
+local function arrays(new)
+  return setmetatable({}, { __index = function(_, length) return new(length) end })
+end
+local sent, socket = false, {}
+local method = { Invoke = function(_, _, arguments) return send(arguments[0]) end }
+function socket.SendBytes(_, bytes) assert(not sent) sent = true return send(bytes) end
+function socket.GetType()
+  return { GetMethod = function(_, name) return name == "SendBytes" and method or nil end }
+end
+local core = setmetatable({ GetVideoBuffer = function() return (video_buffer()) end }, {
+  __index = function(_, name)
+    local _, height, width = video_buffer()
+    return ({ BufferWidth = width, BufferHeight = height })[name]
+  end,
+})
+local window = { Emulator = core, NetworkingHelpers = { Item3 = socket } }
+local types = {
+  ["System.Buffer"] = { BlockCopy = copy },
+  ["System.Byte"] = arrays(new_bytes),
+  ["System.Object"] = arrays(function() return {} end),
+  ["System.Text.Encoding"] = { ASCII = { GetBytes = function(_, text) return text end } },
+}
+luanet = { import_type = function(name) return types[name] end }
+function luanet.load_assembly(name)
+  types[name .. ".Application"] = { OpenForms = { MainForm = window } }
+end
+"""
 
 
 def write_script(path, body):
@@ -57,6 +88,10 @@ def hang(reason):
     time.sleep(3600)
 
 
+def block_copy(source, start, target, offset, count):
+    memoryview(target)[offset : offset + count] = source[start : start + count]
+
+
 class Host:
     def __init__(self, rom, port):
         self.rom, self.core, self.states = rom, Snes9x(rom, {}), {}
@@ -65,12 +100,22 @@ class Host:
         # Trap: Nagle's algorithm is left on.
         self.socket = socket.create_connection(("127.0.0.1", port))
 
-    def send(self, payload):
+    def send_bytes(self, data):
         try:
-            self.socket.sendall(b"%d %b" % (len(payload), payload))
+            self.socket.sendall(data)
         except OSError:
             return -1
-        return len(payload)
+        return len(data)
+
+    def send(self, payload):
+        return self.send_bytes(b"%d %b" % (len(payload), payload))
+
+    def video_buffer(self):
+        """Traps: it is longer than the picture, and its fourth bytes mean nothing."""
+        height, width, _ = self.picture.shape
+        pixels = np.full((2 * height, width, 4), 99, np.uint8)
+        pixels[:height, :, :3] = self.picture[..., ::-1] | 7
+        return pixels.data.cast("B"), height, width
 
     def send_text(self, text):
         return self.send(text.decode(errors="replace").encode())  # trap: text only
@@ -161,7 +206,8 @@ def main(*arguments):
         pipe = Path(tempfile.gettempdir(), f"CoreFxPipe_bizhawk-pid-{os.getpid()}-IPCKeyInput")
         socket.socket(socket.AF_UNIX).bind(str(pipe))
     host = Host(Path(rom).read_bytes(), int(options["socket_port"]))
-    lua = lua54.LuaRuntime(encoding=None)
+    lua = lua54.LuaRuntime(encoding=None, unpack_returned_tuples=True)
+    lua.execute(LUANET, bytearray, block_copy, host.video_buffer, host.send_bytes)
     for library, calls in host.libraries().items():
         lua.globals()[library.encode()] = lua.table_from({k.encode(): v for k, v in calls.items()})
     try:

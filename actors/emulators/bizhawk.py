@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -35,7 +36,7 @@ from hotlap_core.errors import UserError
 from hotlap_core.processes.child import Child
 from hotlap_core.storage.scratch import TEMPORARY_FOLDER_VARIABLES, scratch_folder
 
-PROTOCOL = 1
+PROTOCOL = 2
 BRIDGE = Path(emulator_lua.__file__).with_name("bridge.lua")
 START_SECONDS = 45.0
 CALL_SECONDS = 10.0
@@ -99,11 +100,15 @@ def _with_clues(error: EmulatorLost, install: Install, log: Path) -> str:
     return text
 
 
-def decode_picture(png: bytes) -> Picture:
+def decode_picture(message: bytes) -> Picture:
+    """Its width, its height and its pixels as BGRA, or else a PNG."""
     try:
-        image = PngImageFile(io.BytesIO(png))
+        if shape := re.match(rb"(\d+) (\d+) ", message):
+            pixels = np.frombuffer(message, np.uint8, offset=shape.end())
+            return _native_size(pixels.reshape(int(shape[2]), int(shape[1]), 4)[..., 2::-1])
+        image = PngImageFile(io.BytesIO(message))
         return _native_size(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
-    except (SyntaxError, OSError) as error:
+    except (SyntaxError, OSError, ValueError) as error:
         raise EmulatorLost(f"EmuHawk sent a damaged picture ({error})") from None
 
 
@@ -153,9 +158,9 @@ class BizHawk:
 
     def hold(self, buttons: Collection[Button], frames: int) -> tuple[Picture, Values]:
         self._request(f"hold {frames} {' '.join(on_one_pad(buttons))}", frames)
-        png = self._receive()
+        message = self._receive()
         self._connection.acknowledge()
-        picture = decode_picture(png)
+        picture = decode_picture(message)
         pairs = zip(self._variables.items(), map(int, self._reply()), strict=True)
         return picture, {name: variable.value(raw) for (name, variable), raw in pairs}
 

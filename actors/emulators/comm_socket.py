@@ -55,15 +55,16 @@ class CommSocket:
             raise EmulatorLost("EmuHawk sent something that is not a message")
         end = space + 1 + int(prefix)
         while len(self._unread) < end:
+            self.acknowledge()  # the end of a long message may be held back too
             self._read_more()
-        message = bytes(self._unread[space + 1 : end])
+        message = bytes(memoryview(self._unread)[space + 1 : end])
         del self._unread[:end]
         return message
 
     def _read_more(self) -> None:
         try:
             self._socket.settimeout(max(self._deadline - time.monotonic(), 1e-3))
-            data = self._socket.recv(2**17)
+            data = self._socket.recv(2**18)
         except TimeoutError:
             raise EmulatorLost(f"EmuHawk gave no answer in {self._allowed_seconds:.0f} s") from None
         except OSError:

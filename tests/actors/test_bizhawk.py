@@ -8,13 +8,14 @@ import sys
 import threading
 from pathlib import PureWindowsPath
 
+import numpy as np
 import psutil
 import pytest
 
 from actors.actor import Actor
 from actors.emulators import bizhawk as bridge
 from actors.emulators.base import EmulatorLost
-from actors.emulators.bizhawk import BRIDGE, BizHawk, launched
+from actors.emulators.bizhawk import BRIDGE, BizHawk, decode_picture, launched
 from actors.emulators.bizhawk_install import Install, find_install
 from actors.emulators.comm_socket import CommSocket
 from actors.games.registry import open_environment
@@ -108,7 +109,7 @@ def test_a_lua_error_arrives_as_a_message(bizhawk):
 @pytest.mark.parametrize(
     ("old", "new", "error", "message"),
     [
-        ("PROTOCOL = 1", "PROTOCOL = 2", UserError, "protocol 2, not 1"),
+        ("PROTOCOL = 2", "PROTOCOL = 1", UserError, "protocol 1, not 2"),
         ("HOTLAP_SECRET", "TERM", EmulatorLost, "other than our EmuHawk"),
         ("gameinfo.getromhash()", '"ABC"', UserError, "did not load the ROM"),
     ],
@@ -118,6 +119,31 @@ def test_the_handshake_checks(host_folder, tmp_path, monkeypatch, old, new, erro
     monkeypatch.setattr(bridge, "BRIDGE", tmp_path / "bridge.lua")
     with pytest.raises(error, match=message):
         start(host_folder)
+
+
+def test_the_raw_picture_equals_the_png_that_stands_in_for_it(bizhawk, tmp_path, monkeypatch):
+    messages = []
+    monkeypatch.setattr(
+        bridge, "decode_picture", lambda each: messages.append(each) or decode_picture(each)
+    )
+
+    def pictures():
+        with start(bizhawk) as emulator:
+            return np.stack([emulator.hold(["Start"], 30)[0] for _ in range(4)])
+
+    raw = pictures()
+    assert messages[-1].startswith(b"256 224 ")
+    (tmp_path / "bridge.lua").write_text(BRIDGE.read_text().replace("NetworkingHelpers", "Gone"))
+    monkeypatch.setattr(bridge, "BRIDGE", tmp_path / "bridge.lua")
+    assert np.array_equal(pictures(), raw)
+    assert messages[-1].startswith(b"\x89PNG")
+    assert (raw[..., 0] != raw[..., 2]).any()
+
+
+@pytest.mark.parametrize("message", [b"256 224 abc", b"0 0 ", b"1 1 abcd", b"\x89PNG", b""])
+def test_a_damaged_picture_is_a_fault_of_the_emulator(message):
+    with pytest.raises(EmulatorLost, match="damaged picture"):
+        decode_picture(message)
 
 
 @pytest.mark.parametrize("sent", [b"abc def", b"123456789", b"9999999 ", b" ", b"-1 "])
