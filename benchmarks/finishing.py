@@ -9,11 +9,13 @@ import itertools
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -27,22 +29,24 @@ from hotlap_core.storage.checksummed_files import SUFFIX
 from hotlap_core.storage.weight_files import read_weights
 
 PEER = "Stable-Baselines3"
+_SLOW_TARGET = {"target_period_unit": "updates", "warmup_steps": 1000, "epsilon_decay": 5000}
 TRIALS = [
+    {"n_step": 5, "learning_rate": 3e-4} | _SLOW_TARGET,
+    {"n_step": 5, "learning_rate": 5e-4},
+    {"n_step": 5, "learning_rate": 5e-4, "epsilon_end": 0.05},
+    {"n_step": 8, "learning_rate": 5e-4},
     {},
-    {"n_step": 5},
-    {"learning_rate": 1e-3},
-    {"n_step": 5, "learning_rate": 6e-4, "target_period": 125},
-    {"n_step": 8, "learning_rate": 6e-4},
-    {"n_step": 5, "replay_ratio": 16},
-    {"n_step": 5, "learning_rate": 6e-4, "replay_ratio": 4, "target_period": 125},
-    {"n_step": 5, "adam_epsilon": 1e-6, "epsilon_decay": 2500},
 ]
-"""Changes to Hotlap's defaults, which `tune` tries on each side."""
-CHOSEN = {"Hotlap": TRIALS[2], PEER: TRIALS[1]}
-"""What `tune` found best."""
-TUNING_SEED, SEEDS = 100, (31, 32, 33)
+"""Changes to Hotlap's defaults, which `tune` tries on the peer."""
+PEERS_BEST = TRIALS[0]
+TUNING_SEEDS, SEEDS, _RAM_SEEDS = (100, 101), range(41, 51), (31, 32, 33)
 _SNAPSHOT_SECONDS, _MOST_SECONDS = 5.0, 600.0
 _RACES, _MOST_FAILURES = 10, 1
+
+
+class Finish(NamedTuple):
+    seconds: float
+    steps: float
 
 
 def _finishes(environment, path):
@@ -74,7 +78,7 @@ def _signal_all(process, number):
             each.send_signal(number)
 
 
-def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
+def first_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
     """Infinite if it takes longer. On one core it is processor time, which other work spares."""
     with (
         tempfile.TemporaryDirectory() as run,
@@ -98,7 +102,7 @@ def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
                     _signal_all(trainer, signal.SIGSTOP)
                     if _finishes(judge, path := max(new, key=os.path.getmtime)):
                         note(f"{side}, {chosen}: {seconds:.0f} s, at {path.name}")
-                        return seconds
+                        return Finish(seconds, int(re.search(r"\d+", path.name)[0]))
                     _signal_all(trainer, signal.SIGCONT)
                     began += time.monotonic() - paused_at
                     # Its own timer ran on, so it saves again at once. That one is passed over.
@@ -106,7 +110,7 @@ def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
                     judged |= set(Path(run).glob(f"snapshots/*{SUFFIX}"))
                 time.sleep(0.1)
             note(f"{side}, {chosen}: not in {most_seconds:.0f} s")
-            return math.inf
+            return Finish(math.inf, math.inf)
         finally:
             if trainer.poll() is None:
                 _signal_all(trainer, signal.SIGCONT)
@@ -115,28 +119,35 @@ def seconds_to_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
 
 
 def tune():
-    """A trial is stopped once it is slower than its side's best so far."""
-    found = {side: [] for side in CHOSEN}
-    for trial, side in itertools.product(TRIALS, CHOSEN):
-        chosen, best = trial | {"seed": TUNING_SEED}, min([_MOST_SECONDS / 2, *found[side]])
-        found[side].append(seconds_to_finish(side, chosen, best, one_core=True))
+    """A trial is stopped once its seeds have together taken longer than the best one's."""
+    totals = []
+    for trial in TRIALS:
+        best, total = min([_MOST_SECONDS, *totals]), 0.0
+        for seed in TUNING_SEEDS:
+            if total < best:
+                total += first_finish(PEER, trial | {"seed": seed}, best - total, True).seconds
+        totals.append(total)
     rows = [
-        [json.dumps(trial), *(f"{each:.0f}" if each < math.inf else "slower" for each in seconds)]
-        for trial, *seconds in zip(TRIALS, *found.values(), strict=True)
+        [json.dumps(trial), f"{total:.0f}" if total < math.inf else "slower"]
+        for trial, total in zip(TRIALS, totals, strict=True)
     ]
-    yield markdown_table(["Processor seconds on one core", *found], rows)
+    yield markdown_table([f"{PEER} on one core", "Processor seconds"], rows)
 
 
 def finish():
-    sides = CHOSEN | {"Taught": {"demos": "scripted"}}
-    found = {side: [] for side in sides}
+    sides = {"Hotlap": {}, PEER: PEERS_BEST, "Taught": {"demos": "scripted"}}
+    seconds, steps = ({side: [] for side in sides} for _ in range(2))
     for seed, (side, chosen) in itertools.product(SEEDS, sides.items()):
-        found[side].append(seconds_to_finish(side, chosen | {"seed": seed}))
-    work = "Seconds to finish 90% of races"
-    yield Row(work, found["Hotlap"], PEER, found[PEER], 3, True)
-    yield Row(f"{work}, with `--demos scripted`", found["Taught"], PEER, found[PEER], 5, True)
+        found = first_finish(side, chosen | {"seed": seed})
+        seconds[side].append(found.seconds)
+        steps[side].append(found.steps)
+    for side, flag, target in (("Hotlap", "", 3), ("Taught", ", with `--demos scripted`", 5)):
+        work = f"to finish 90% of races{flag}"
+        yield Row(f"Seconds {work}", seconds[side], PEER, seconds[PEER], target, True)
+        yield Row(f"Steps {work}", steps[side], PEER, steps[PEER], None, True)
 
 
 def ram():
-    found = [seconds_to_finish("Hotlap", {"inputs": "ram", "seed": seed}, 120) for seed in SEEDS]
-    yield f"Seconds to finish 90% of races with --inputs ram: {[round(each, 0) for each in found]}"
+    found = [first_finish("Hotlap", {"inputs": "ram", "seed": seed}, 120) for seed in _RAM_SEEDS]
+    seconds = [round(each.seconds, 0) for each in found]
+    yield f"Seconds to finish 90% of races with --inputs ram: {seconds}"
