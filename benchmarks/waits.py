@@ -84,6 +84,16 @@ def _at_size(folder, trained, scale):
     return found
 
 
+def _records(folder, trained):
+    meadow, movie = [trained, "--track", "meadow"], folder / "race.bk2"
+    return {
+        "`eval --movie` of one race": _seconds("eval", *meadow, "--clean-start", "--movie", movie),
+        "`playback` of that movie": _seconds("playback", movie),
+        "`playback --video` of it": _seconds("playback", movie, "--video", folder / "movie.mp4"),
+        "`polish --minutes 1`": _seconds("polish", *meadow, "--minutes", 1),
+    }
+
+
 def waits():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -92,6 +102,7 @@ def waits():
             fixed[f"`train {flag}`, to the first step"] = _first_step_seconds(folder / flag, flag)
         _seconds("train", "--steps", _TRAINED_STEPS, "--run", folder / "trained")
         small, large = (_at_size(folder, folder / "trained", scale) for scale in (1, 10))
+        fixed |= _records(folder, folder / "trained")
     rows = [[work, f"{seconds:.1f}", ""] for work, seconds in fixed.items()]
     rows += [[work, f"{small[work]:.1f}", f"{large[work]:.1f}"] for work in small]
     yield markdown_table(["Wait", "Seconds", "Ten times larger"], rows)
