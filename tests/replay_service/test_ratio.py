@@ -1,4 +1,5 @@
 import contextlib
+import math
 import multiprocessing
 import time
 
@@ -73,11 +74,13 @@ def rig():
 @pytest.mark.parametrize("actors", [1, 64])
 def test_the_ratio_holds_with_a_warm_up_of_one_batch(rig, actors, ratio, steps, slower):
     rig = rig(actors, replay_ratio=ratio, steps=steps, warmup_steps=32)
+    # Over TCP, the first to connect could otherwise play the whole run.
+    rig.run(until=lambda: len(rig.service.ratio.holders) == actors, actors_every=math.inf)
     rig.run(**{f"{slower}_every": 3})
     rig.assert_ratio_held()
     assert sum(actor.maker.steps_played for actor in rig.actors) == steps
     if steps > 5000:
-        assert all(actor.maker.steps_played for actor in rig.actors)
+        assert all(actor.maker.steps_played > CREDIT_STEPS for actor in rig.actors)
 
 
 def hold_credit(plan, holding):
