@@ -17,7 +17,7 @@ from actors.actor import Actor
 from actors.emulators.bizhawk_install import FOLDER_VARIABLE
 from actors.games.racing.from_settings import game_for, open_race
 from actors.games.racing.roms import read_rom
-from benchmarks.bridge import bare_loops
+from benchmarks.bridge import bare_loop
 from benchmarks.measuring import BIZHAWK, Row
 from benchmarks.synthetic import replay_service
 from hotlap_core.config.settings import Settings
@@ -49,12 +49,6 @@ def _bare_snes9x():
         yield play
     finally:
         machine = None  # it allows only one at a time
-
-
-@contextlib.contextmanager
-def _bare_bizhawk():
-    with bare_loops() as (bare, _):
-        yield bare
 
 
 def _row(emulator, open_bare, core=None):
@@ -92,6 +86,6 @@ def actor():
     if core := os.getenv("HOTLAP_TEST_CORE"):
         yield _row("snes9x", _bare_snes9x, Path(core))
     if BIZHAWK:
-        yield _row("bizhawk", _bare_bizhawk)
+        yield _row("bizhawk", bare_loop)
     else:
         yield f"BizHawk was not measured, since {FOLDER_VARIABLE} is not set."
