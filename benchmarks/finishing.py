@@ -5,43 +5,52 @@ are suspended meanwhile, and that time is not counted.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import math
+import multiprocessing
 import os
 import re
 import signal
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from threadpoolctl import threadpool_limits
 
-from actors.greedy import REPORT_SEEDS, play_greedily, playing
+from actors.games.registry import open_environment
+from actors.greedy import REPORT_SEEDS, play_greedily
 from actors.policy import Policy
 from benchmarks.measuring import Row, command, note, peers_environment
 from hotlap.run.machine import usable_cores
 from hotlap.terminal.output import markdown_table
+from hotlap_core.config.recipes import PIXEL_DEFAULTS
 from hotlap_core.config.settings import Settings
 from hotlap_core.storage.checksummed_files import SUFFIX
 from hotlap_core.storage.weight_files import read_weights
 
 PEER = "Stable-Baselines3"
-_SLOW_TARGET = {"target_period_unit": "updates", "warmup_steps": 1000, "epsilon_decay": 5000}
+_PLAIN = {name: getattr(Settings(), name) for name in PIXEL_DEFAULTS.keys() - {"centre_pictures"}}
 TRIALS = [
-    {"n_step": 5, "learning_rate": 3e-4} | _SLOW_TARGET,
-    {"n_step": 5, "learning_rate": 5e-4},
-    {"n_step": 5, "learning_rate": 5e-4, "epsilon_end": 0.05},
-    {"n_step": 8, "learning_rate": 5e-4},
     {},
+    {"n_step": 5},
+    {"learning_rate": 1e-3},
+    {"n_step": 5, "learning_rate": 6e-4, "target_period": 125},
+    {"n_step": 8, "learning_rate": 6e-4},
+    {"n_step": 5, "replay_ratio": 16},
+    {"n_step": 5, "learning_rate": 6e-4, "replay_ratio": 4, "target_period": 125},
+    {"n_step": 5, "adam_epsilon": 1e-6, "epsilon_decay": 2500},
 ]
-"""Changes to Hotlap's defaults, which `tune` tries on the peer."""
-PEERS_BEST = TRIALS[0]
-TUNING_SEEDS, SEEDS, _RAM_SEEDS = (100, 101), range(41, 51), (31, 32, 33)
+"""Changes to the plain settings, which `tune` tries on the peer."""
+PEERS_BEST = TRIALS[1]
+TUNING_SEED, SEEDS, _RAM_SEEDS = 100, range(41, 51), (31, 32, 33)
 _SNAPSHOT_SECONDS, _MOST_SECONDS = 5.0, 600.0
-_RACES, _MOST_FAILURES = 10, 1
+_RACES, _MOST_FAILURES, _JUDGES = 10, 1, 2
 
 
 class Finish(NamedTuple):
@@ -49,13 +58,31 @@ class Finish(NamedTuple):
     steps: float
 
 
-def _finishes(environment, path):
-    # The hardest track first, so that a poor policy is soon known.
-    tracks = itertools.cycle(reversed(environment.evaluation_round))
-    policy, failures = Policy(*read_weights(path)), 0
-    for number in range(_RACES):
-        race = play_greedily(environment, policy, next(tracks), (REPORT_SEEDS, number))
-        if (failures := failures + (not race.finished)) > _MOST_FAILURES:
+@functools.cache
+def _environment(inputs):
+    return open_environment(Settings(inputs=inputs))
+
+
+def _fails(inputs, path, number):
+    """The hardest track has the first races, so that a poor policy is soon known."""
+    environment = _environment(inputs)
+    round_ = itertools.cycle(reversed(tracks := environment.evaluation_round))
+    track = sorted(itertools.islice(round_, _RACES), key=tracks.index, reverse=True)[number]
+    with threadpool_limits(1):
+        policy = Policy(*read_weights(path))
+        return not play_greedily(environment, policy, track, (REPORT_SEEDS, number)).finished
+
+
+@functools.cache
+def _judges():
+    return ProcessPoolExecutor(_JUDGES, multiprocessing.get_context("spawn"))
+
+
+def _finishes(inputs, path):
+    failures = 0
+    for numbers in itertools.batched(range(_RACES), _JUDGES):
+        failures += sum(_judges().map(functools.partial(_fails, inputs, path), numbers))
+        if failures > _MOST_FAILURES:
             return False
     return True
 
@@ -64,7 +91,7 @@ def _command(side, run, chosen, one_core):
     chosen = chosen | {"steps": 10**6}
     if side == PEER:
         threads = 1 if one_core else min(4, usable_cores())
-        arguments = run, _SNAPSHOT_SECONDS, threads, json.dumps(chosen)
+        arguments = run, _SNAPSHOT_SECONDS, threads, json.dumps(_PLAIN | chosen)
         return command("benchmarks.peers.sb3_racer", *arguments)
     chosen |= {"checkpoint_seconds": _SNAPSHOT_SECONDS, "snapshot_minutes": 0.01, "device": "cpu"}
     chosen |= {"evaluation_share": 0, "replay_saved_share": 0, "run": run}
@@ -83,7 +110,6 @@ def first_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
     with (
         tempfile.TemporaryDirectory() as run,
         peers_environment() as environment,
-        playing(Settings(inputs=chosen.get("inputs", "pixels"))) as judge,
     ):
         arguments, began = _command(side, run, chosen, one_core), time.monotonic()
         environment = environment if side == PEER else os.environ
@@ -100,7 +126,8 @@ def first_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
                 if new := set(Path(run).glob(f"snapshots/*{SUFFIX}")) - judged:
                     judged, paused_at = judged | new, time.monotonic()
                     _signal_all(trainer, signal.SIGSTOP)
-                    if _finishes(judge, path := max(new, key=os.path.getmtime)):
+                    path = max(new, key=os.path.getmtime)
+                    if _finishes(chosen.get("inputs", "pixels"), path):
                         note(f"{side}, {chosen}: {seconds:.0f} s, at {path.name}")
                         return Finish(seconds, int(re.search(r"\d+", path.name)[0]))
                     _signal_all(trainer, signal.SIGCONT)
@@ -119,17 +146,14 @@ def first_finish(side, chosen, most_seconds=_MOST_SECONDS, one_core=False):
 
 
 def tune():
-    """A trial is stopped once its seeds have together taken longer than the best one's."""
-    totals = []
+    """A trial is stopped once it is slower than the best so far."""
+    found = []
     for trial in TRIALS:
-        best, total = min([_MOST_SECONDS, *totals]), 0.0
-        for seed in TUNING_SEEDS:
-            if total < best:
-                total += first_finish(PEER, trial | {"seed": seed}, best - total, True).seconds
-        totals.append(total)
+        chosen, best = trial | {"seed": TUNING_SEED}, min([_MOST_SECONDS / 2, *found])
+        found.append(first_finish(PEER, chosen, best, one_core=True).seconds)
     rows = [
-        [json.dumps(trial), f"{total:.0f}" if total < math.inf else "slower"]
-        for trial, total in zip(TRIALS, totals, strict=True)
+        [json.dumps(trial), f"{seconds:.0f}" if seconds < math.inf else "slower"]
+        for trial, seconds in zip(TRIALS, found, strict=True)
     ]
     yield markdown_table([f"{PEER} on one core", "Processor seconds"], rows)
 
