@@ -14,8 +14,10 @@ from actors.games.registry import open_environment
 from hotlap_core.config.settings import Settings
 from tests.emuhawk_host import make_install, write_script
 
-# Taken out of the environment, or it would choose the emulator for every test.
-REAL_BIZHAWK = os.environ.pop("HOTLAP_BIZHAWK", None)
+# Renamed, or it would choose the emulator for every test. pytest's workers inherit the new name.
+if named := os.environ.pop("HOTLAP_BIZHAWK", None):
+    os.environ["HOTLAP_TEST_BIZHAWK"] = named
+REAL_BIZHAWK = os.getenv("HOTLAP_TEST_BIZHAWK")
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
