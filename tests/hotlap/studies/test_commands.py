@@ -93,7 +93,8 @@ def test_a_comparison_uses_the_clusters_workers_and_outlasts_one(switch, tmp_pat
     head, worker, folder = switch.add_host("gpu"), switch.add_host("attic"), tmp_path / "study"
     up = ["--listen", head.address, "--run", tmp_path / "run", "--no-monitoring", "--actors", 1]
     worker.cluster("join", code_in(head.cluster("up", "banana", *up)), "--actors", 1)
-    line = ["--cluster", "--jobs", 1, "--variants", "both", "--seeds", 4, "--steps", 2500]
+    line = ["--cluster", "--jobs", 1, "--variants", "both", "--seeds", 4]
+    line += ["--steps", 1000, "--episodes", 1]  # the cluster's own run leaves them little time
     prefix = ["env", f"HOTLAP_HOME={head.folder}/state", *head.prefix]
 
     def from_afar():
