@@ -158,17 +158,22 @@ def tune():
     yield markdown_table([f"{PEER} on one core", "Processor seconds"], rows)
 
 
+def _rows(work, ours, theirs, target):
+    (seconds, steps), (their_seconds, their_steps) = (
+        zip(*side, strict=True) for side in (ours, theirs)
+    )
+    yield Row(f"Seconds {work}", seconds, PEER, their_seconds, target, True)
+    yield Row(f"Steps {work}", steps, PEER, their_steps, None, True)
+
+
 def finish():
-    sides = {"Hotlap": {}, PEER: PEERS_BEST, "Taught": {"demos": "scripted"}}
-    seconds, steps = ({side: [] for side in sides} for _ in range(2))
-    for seed, (side, chosen) in itertools.product(SEEDS, sides.items()):
-        found = first_finish(side, chosen | {"seed": seed})
-        seconds[side].append(found.seconds)
-        steps[side].append(found.steps)
-    for side, flag, target in (("Hotlap", "", 3), ("Taught", ", with `--demos scripted`", 5)):
-        work = f"to finish 90% of races{flag}"
-        yield Row(f"Seconds {work}", seconds[side], PEER, seconds[PEER], target, True)
-        yield Row(f"Steps {work}", steps[side], PEER, steps[PEER], None, True)
+    ours, theirs = [], []
+    for seed in SEEDS:
+        ours.append(first_finish("Hotlap", {"seed": seed}))
+        theirs.append(first_finish(PEER, PEERS_BEST | {"seed": seed}))
+    yield from _rows("to finish 90% of races", ours, theirs, 3)
+    taught = [first_finish("Hotlap", {"demos": "scripted", "seed": seed}) for seed in SEEDS]
+    yield from _rows("to finish 90% of races, with `--demos scripted`", taught, theirs, 5)
 
 
 def ram():
