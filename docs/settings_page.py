@@ -6,9 +6,12 @@ from pathlib import Path
 from hotlap_core.config.recipes import (
     DEFAULTS,
     DEMO_DEFAULTS,
+    LEAST_SCREEN_PIXELS,
     PIXEL_DEFAULTS,
     RAM_DEFAULTS,
     RECIPES,
+    RECIPES_ON_PIXEL_DEFAULTS,
+    SCREEN_DEFAULTS,
 )
 from hotlap_core.config.settings import SECTIONS, Settings
 
@@ -52,7 +55,10 @@ def render():
         for category, overrides in DEFAULTS.items()
         if overrides
     ]
-    lines.append(f"| a race from pixels, under the default recipe | {_listed(PIXEL_DEFAULTS)} |")
+    screen = f"pictures of {LEAST_SCREEN_PIXELS} pixels a side or more, under `default`"
+    lines.append(f"| {screen}, with `small` and no masks | {_listed(SCREEN_DEFAULTS)} |")
+    recipes = " or ".join(f"`{each}`" for each in RECIPES_ON_PIXEL_DEFAULTS)
+    lines.append(f"| a race from pixels, under {recipes} | {_listed(PIXEL_DEFAULTS)} |")
     lines.append(f"| a race with `--inputs ram` | {_listed(RAM_DEFAULTS)} |")
     lines.append(f"| a race with `--demos` | {_listed(DEMO_DEFAULTS)} |")
     lines.append("\n## Recipes\n\n[Algorithms](algorithms.md#recipes) says what each is for.\n")

@@ -23,6 +23,7 @@ from hotlap_core.model.architecture import Architecture
 _SHAPING = (
     "demos",
     "observations",
+    "action_masks",
     "game_arg",
     "inputs",
     "recipe",

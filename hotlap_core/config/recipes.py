@@ -52,7 +52,25 @@ PIXEL_DEFAULTS: Overrides = {
     # A fast line passes close to the rails, and an agent that fears them never finds it.
     "mishap_penalty": 0.15,
 }
-"""For a race from pixels, under the default recipe."""
+"""For a race from pixels, under the RECIPES_ON_PIXEL_DEFAULTS."""
+RECIPES_ON_PIXEL_DEFAULTS = ("default", "qualifying")
+SCREEN_DEFAULTS: Overrides = {
+    "centre_pictures": True,
+    "learning_rate": 1e-3,
+    "learning_rate_halving": 12_000,
+    "adam_epsilon": 1e-5,
+    "weight_decay": 0.1,
+    "discount": 0.97,
+    "n_step": 4,
+    "action_gap": 0.6,
+    "target_period_unit": "steps",
+    "epsilon_decay": 4_000,
+    "epsilon_end": 0.01,
+    "scout_hold_steps": 50,
+}
+"""For a Gymnasium game's screen, under the default recipe and with the small network."""
+LEAST_SCREEN_PIXELS = 64
+"""On each side. A smaller picture is more likely a board, whose steps are whole moves."""
 RAM_DEFAULTS: Overrides = {
     "precision": "fp32",
     # A network this small learns from eight times the samples in the time that the emulator takes.
@@ -147,20 +165,22 @@ _RAINBOW: Overrides = {
 }
 _LONG_AND_STEADY: Overrides = {
     "mirror": True,
-    "replay_ratio": 16.0,
     "adam_epsilon": 1e-5,
     "weight_decay": 0.1,
-    "averaging_updates": 2_000,
 }
 _QUALIFYING = _LONG_AND_STEADY | {
     "steps": 160_000,
-    "recolour_share": 0.5,
+    "discount": 0.96,
+    "action_gap": 0.7,
     "averaging_updates": 4_000,
-    "mishap_penalty": 0.15,
+    # With less, a long run learns to ride the rails, and has no power left for the last lap.
+    "mishap_penalty": 0.25,
     "bootstrap_endings": True,
 }
 _TOURING = _LONG_AND_STEADY | {
     "steps": 50_000,
+    "replay_ratio": 16.0,
+    "averaging_updates": 2_000,
     "recolour_share": 0.8,
     # A racing line leaves no room for a wind that the agent has never felt.
     "off_centre_penalty": 0.04,

@@ -13,7 +13,7 @@ from actors.games.gymnasium.ids import known_to_other_processes
 from actors.games.gymnasium.measured_settings import MEASURED, measured_settings
 from actors.games.gymnasium.random_play import check_by_playing, sample_play
 from actors.games.kind import GameFacts, GameKind
-from hotlap_core.config.recipes import Category, Overrides
+from hotlap_core.config.recipes import LEAST_SCREEN_PIXELS, SCREEN_DEFAULTS, Category, Overrides
 from hotlap_core.config.settings import ObservationKind, Settings
 from hotlap_core.errors import UserError
 from hotlap_core.model.architecture import Architecture
@@ -36,6 +36,13 @@ def gymnasium_facts(source: str, observations: ObservationKind | None, *game_arg
         return facts._replace(vector_size=vector_size)
 
 
+def _takes_screen_defaults(facts: GameFacts, settings: Settings) -> bool:
+    """They were tuned on the small network, and their action gap cannot go with masks."""
+    is_screen = facts.category == "pictures" and min(facts.frame_shape[-2:]) >= LEAST_SCREEN_PIXELS
+    as_tuned = (settings.recipe.casefold(), settings.network) == ("default", "small")
+    return is_screen and as_tuned and not settings.action_masks
+
+
 class GymnasiumKind(GameKind):
     plural, own_settings = "Gymnasium games", (*MEASURED, "game_arg")
 
@@ -44,6 +51,8 @@ class GymnasiumKind(GameKind):
 
     def facts(self, settings: Settings) -> GameFacts:
         facts = gymnasium_facts(settings.game, settings.observations, *settings.game_arg or ())
+        if _takes_screen_defaults(facts, settings):
+            facts = facts._replace(defaults=SCREEN_DEFAULTS)
         return facts._replace(observation_ranges=settings.observation_ranges)
 
     def open(self, settings: Settings, render_mode: str | None = None) -> GymnasiumGame:

@@ -22,6 +22,7 @@ from hotlap_core.config.recipes import (
     DEMO_DEFAULTS,
     PIXEL_DEFAULTS,
     RAM_DEFAULTS,
+    RECIPES_ON_PIXEL_DEFAULTS,
     Overrides,
     overlay,
 )
@@ -36,7 +37,7 @@ _FORMAT_1_GAMES = BUNDLED_FOLDER / "format-1"
 def _defaults(game: Game, settings: Settings) -> Overrides:
     """Those for the inputs and for demonstrations, beneath the game's own."""
     own = Settings(**game.training | settings.model_dump(exclude_unset=True))
-    found = dict(PIXEL_DEFAULTS) if own.recipe.casefold() == "default" else {}
+    found = dict(PIXEL_DEFAULTS) if own.recipe.casefold() in RECIPES_ON_PIXEL_DEFAULTS else {}
     if own.network != "small":  # a larger one has not been tried at that rate
         found.pop("learning_rate", None)
     if own.reward != "lap-time" or "mishap_penalty" in game.rules.model_fields_set:

@@ -362,3 +362,22 @@ def test_an_unknown_game_says_how_to_name_ones_own():
 def test_a_distribution_covers_what_the_game_pays(toy, pay, limit):
     settings = resolve_settings({"game": toy(pay=pay, limit=500), "recipe": "rainbow"})
     assert architecture_for(settings).value_limit == limit
+
+
+@pytest.mark.parametrize(
+    ("shape", "chosen", "gap"),
+    [
+        ((64, 84), {}, 0.6),
+        ((64, 84, 3), {}, 0.6),
+        ((63, 84), {}, 0),
+        ((64, 84), {"recipe": "nature"}, 0),
+        ((64, 84), {"network": "nature"}, 0),
+        ((64, 84), {"masked": True}, 0),
+    ],
+)
+def test_only_a_screen_has_the_defaults_that_were_tuned_on_screens(toy, shape, chosen, gap):
+    space = spaces.Box(0, 255, shape, np.uint8)
+    info = {"action_mask": np.ones(2, np.int8)} if chosen == {"masked": True} else {}
+    game = toy(space, lambda coin: np.full(shape, 255 * coin, np.uint8), info=lambda _: info)
+    settings = resolve_settings({"game": game} | ({} if info else chosen))
+    assert (settings.action_gap, settings.centre_pictures) == (gap, bool(gap))

@@ -58,9 +58,9 @@ def test_the_lap_time_reward_pays_for_distance_along_the_track(change, reward):
     ("change", "training", "expected"),
     [
         ({"finished": 0x20}, True, (0, False, True)),
-        ({"power": 1000}, True, (-0.15, False, True)),
-        ({"power": -1}, True, (-0.15, False, True)),
-        ({"destroyed": 0x40}, True, (-0.15, True, False)),
+        ({"power": 1000}, True, (-0.25, False, True)),
+        ({"power": -1}, True, (-0.25, False, True)),
+        ({"destroyed": 0x40}, True, (-0.25, True, False)),
         ({"finished": 0x20}, False, (0, True, False)),
         ({}, True, (0, False, False)),
     ],
