@@ -67,7 +67,8 @@ def resolve_settings(
     refuse_foreign_settings(source, chosen)
     theirs = read_first_weights(chosen["weights"])[0] if chosen.get("weights") else None
     chosen = kind_of(source).complete(source, chosen, theirs)
-    shaping = {name: chosen[name] for name in _SHAPING if name in chosen}
+    shaping: Overrides = {"network": theirs.network} if theirs else {}
+    shaping |= {name: chosen[name] for name in _SHAPING if name in chosen}
     facts = facts_of(Settings(game=source, **shaping))
     if len(facts.frame_shape) == 1 and chosen.get("recolour_share"):
         raise UserError(f"--recolour-share is only for pictures. Drop it for {source}.")
