@@ -52,7 +52,7 @@ def _rows(work, sides, targets):
         beside = f"{name}, {theirs[0]['how']}"
         yield Row(work, _rates(ours), beside, _rates(theirs), targets[name])
         if plain and name == "Stable-Baselines3":  # the peers have only float32
-            yield Row(f"{work}, in float32", _rates(plain), beside, _rates(theirs), None)
+            yield Row(f"{work}, in float32", _rates(plain), beside, _rates(theirs), 2.1)
 
 
 def nature():
@@ -68,7 +68,7 @@ def nature():
             partial(run_peer, "rllib_dqn", RACER_STEPS, threads[-1], runners) for runners in (0, 1)
         ],
     }
-    yield from _rows("Steps/s, racer, `nature`", sides, {"Stable-Baselines3": 2.5, "RLlib": 4})
+    yield from _rows("Steps/s, racer, `nature`", sides, {"Stable-Baselines3": 3, "RLlib": 4})
 
 
 def banana():

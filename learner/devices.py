@@ -110,10 +110,6 @@ def choose_dtype(precision: str, device: str) -> torch.dtype:
     return torch.bfloat16 if is_bf16 else torch.float32
 
 
-def cpu_uses_bf16(precision: str) -> bool:
-    return choose_dtype(precision, "cpu") == torch.bfloat16
-
-
 def describe_device(precision: str, device: str) -> str:
     arithmetic = _arithmetic(precision, device, lambda _: _usable_card(device).capability)
     if device != "cpu":

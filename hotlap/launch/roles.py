@@ -46,8 +46,6 @@ def serve(plan: Plan, name: str) -> NoReturn:
     # Or an actor that is replaced would play by other rules than the rest.
     refuse_other_code(plan.settings.code_hashes, "`hotlap resume` goes on with the edited code.")
     if name == "learner":
-        if plan.cores_are_shared:  # before torch loads, or an idle thread would spin on an actor's
-            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         set_up_torch(plan)
     if path := os.getenv(CHUNK_LOG_VARIABLE):
         log = logging.getLogger("hotlap.chunks")

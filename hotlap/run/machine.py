@@ -11,7 +11,6 @@ from hotlap_core.model.architecture import Architecture
 from hotlap_core.model.network import FOR_PICTURES
 from replay_service.replay import row_bytes
 
-_LARGE_NETWORKS = ("nature", "original", "impala")
 _MOST_LEARNER_THREADS = 4
 # Beside the replay: the command, the learner and Ray, and then each actor.
 _BASE_BYTES = 1400 * 10**6
@@ -29,26 +28,12 @@ def usable_cores() -> int:
     return min([cores or 1, *cgroups.allowed_cores()])
 
 
-def learner_is_slow(settings: Settings, architecture: Architecture, device: str) -> bool:
-    """Whether its one thread would leave an actor idle for most of the time."""
-    from learner.devices import cpu_uses_bf16
-
-    is_large = architecture.sees_pictures and architecture.network in _LARGE_NETWORKS
-    if not is_large or device != "cpu" or settings.emulator == "bizhawk":
-        return False
-    return not cpu_uses_bf16(settings.precision)
-
-
-def share_cores(
-    settings: Settings, device: str, cores: int, slow_learner: bool = False
-) -> tuple[int, int]:
+def share_cores(settings: Settings, device: str, cores: int) -> tuple[int, int]:
     """The number of actors, and the learner's threads."""
     if settings.serial:
         return 1, settings.learner_threads or 1
     spare = cores - settings.actors if settings.actors else cores // 2
     fitting = max(1, min(spare, _MOST_LEARNER_THREADS)) if device == "cpu" else 1
-    if slow_learner and cores == 2:  # it borrows the actor's
-        fitting = 2
     threads = settings.learner_threads or fitting
     return settings.actors or max(1, cores - threads), threads
 

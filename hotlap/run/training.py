@@ -14,7 +14,7 @@ from hotlap.launch.ray_environment import DEEPEST_SOCKET_BYTES
 from hotlap.launch.ray_launcher import RayHead, RayLauncher
 from hotlap.reports.refresher import Refresher
 from hotlap.run.demos import stored_demos
-from hotlap.run.machine import learner_is_slow, share_cores, usable_cores
+from hotlap.run.machine import share_cores, usable_cores
 from hotlap.run.prepare import PreparedRun, architecture_for
 from hotlap.run.supervisor import Event, Supervisor
 from hotlap.store.policies import weights_file
@@ -51,12 +51,11 @@ def _launcher(settings: Settings, scratch: Path, log: Path, ray: RayHead) -> Lau
 
 def _plan(prepared: PreparedRun, scratch: Path, tcp_addresses: dict[str, TcpAddress]) -> Plan:
     settings = prepared.settings
+    actors, threads = share_cores(settings, prepared.device, usable_cores())
     endpoints = Endpoints.under(f"{'inproc' if settings.serial else 'ipc'}://{scratch}")
     for name, tcp in tcp_addresses.items():
         getattr(endpoints, name).tcp = tcp
     architecture, first_weights = architecture_for(settings), None
-    cores, is_slow = usable_cores(), learner_is_slow(settings, architecture, prepared.device)
-    actors, threads = share_cores(settings, prepared.device, cores, is_slow)
     if prepared.first_weights:  # a copy, since the other run may be training and prune its own
         name = write_weights(scratch, "first", architecture, {POLICY_GROUP: prepared.first_weights})
         first_weights = scratch / name
@@ -71,7 +70,6 @@ def _plan(prepared: PreparedRun, scratch: Path, tcp_addresses: dict[str, TcpAddr
         actors=actors,
         device=prepared.device,
         learner_threads=threads,
-        cores_are_shared=actors + threads > cores,
     )
 
 

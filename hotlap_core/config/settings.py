@@ -115,8 +115,7 @@ class Settings(BaseModel):
     """Run each GPU update as one CUDA graph, which is faster. On by default, except with --noisy,
     --distributional, --target-tau, impala or your own network."""
     learner_threads: Annotated[int, Field(ge=1, le=256), WHOLE_NUMBER] | None = None
-    """Number of CPU threads for the learner. Default: half the cores, at most 4; 1 with a GPU.
-    On two cores, a large network in float32 gets both."""
+    """Number of CPU threads for the learner. Default: half the cores, at most 4; 1 with a GPU."""
     emulator: Annotated[Literal["snes9x", "bizhawk"], _LOWER_CASE] = "snes9x"
     """SNES emulator to play on. Giving --bizhawk DIR also selects bizhawk."""
     bizhawk: UserPath | None = None

@@ -37,8 +37,6 @@ class Plan(Record):
     """On this machine, at the start."""
     device: str = "cpu"
     learner_threads: int = 1
-    cores_are_shared: bool = False
-    """Whether the actors and the learner's threads outnumber them."""
     niceness: int = 0
 
 

@@ -97,24 +97,6 @@ def test_actors_and_learner_threads_fit_the_cores(settings, device, cores, expec
     assert machine.share_cores(Settings(**settings), device, cores) == expected
 
 
-@pytest.mark.parametrize(
-    ("changes", "cores", "expected"),
-    [
-        ({}, 2, (1, 2)),
-        ({}, 4, (2, 2)),
-        ({"learner_threads": 1}, 2, (1, 1)),
-        ({"serial": True}, 2, (1, 1)),
-        ({"precision": "bf16"}, 2, (1, 1)),
-        ({"network": "small"}, 2, (1, 1)),
-        ({"game": "banana"}, 2, (1, 1)),
-    ],
-)
-def test_a_slow_learner_borrows_the_core_of_the_only_actor(changes, cores, expected):
-    settings = resolve_settings({"recipe": "nature", "precision": "fp32"} | changes)
-    is_slow = machine.learner_is_slow(settings, prepare.architecture_for(settings), "cpu")
-    assert machine.share_cores(settings, "cpu", cores, is_slow) == expected
-
-
 @pytest.mark.parametrize(("network", "rate"), [("small", 1e-3), ("nature", 3e-4)])
 def test_first_weights_get_the_learning_rate_of_their_own_network(tmp_path, network, rate):
     architecture = prepare.architecture_for(resolve_settings({"network": network}))
