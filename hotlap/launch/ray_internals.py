@@ -49,7 +49,7 @@ def check_private() -> None:
 
 
 def choose_agent_ports() -> None:
-    """Or a head waits for its two agents to choose, and gives up if their imports take 15 s."""
+    """Or a node waits for its two agents to choose, and gives up if their imports take 15 s."""
     start_raylet, persist_port = _find(_START_RAYLET), _find("ray._raylet:persist_port")
 
     def with_ports(*arguments: Any, **options: Any) -> Any:

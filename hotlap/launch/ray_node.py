@@ -8,11 +8,12 @@ import sys
 from ray.scripts.scripts import start
 
 from hotlap.launch.python_child import reporting_failure
-from hotlap.launch.ray_internals import check_private, fix_node_address
+from hotlap.launch.ray_internals import check_private, choose_agent_ports, fix_node_address
 
 if __name__ == "__main__":
     address, *options = sys.argv[1:]
     with reporting_failure("Ray node"):
         check_private()
+        choose_agent_ports()
         fix_node_address(address)
     start.main([*options, f"--node-ip-address={address}", "--block"])
