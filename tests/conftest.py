@@ -12,14 +12,18 @@ from actors.emulators.snes9x import Snes9x
 from actors.games.racing.starts import Starts
 from actors.games.registry import open_environment
 from hotlap_core.config.settings import Settings
+from hotlap_core.processes.system import WINDOWS
 from tests.emuhawk_host import make_install, write_script
 
 # Renamed, or it would choose the emulator for every test. pytest's workers inherit the new name.
 if named := os.environ.pop("HOTLAP_BIZHAWK", None):
     os.environ["HOTLAP_TEST_BIZHAWK"] = named
 REAL_BIZHAWK = os.getenv("HOTLAP_TEST_BIZHAWK")
-# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+# A shell's background job ignores Ctrl-C, and nohup a closing terminal. The commands that tests
+# interrupt would inherit that, as they do not inherit a handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if not WINDOWS and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

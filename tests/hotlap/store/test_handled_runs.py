@@ -149,6 +149,20 @@ def test_a_folder_that_is_copied_while_it_trains_and_then_signalled_twice(tmp_pa
     assert_nothing_is_lost(tmp_path / "copy", draw)
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows has no nohup")
+@pytest.mark.parametrize("prefix", [[], ["nohup"]])
+def test_a_closing_terminal_saves_and_stops_a_run_unless_it_is_under_nohup(tmp_path, prefix):
+    flags = ["--serial", "--steps", 10**7, "--checkpoint-seconds", 1, "--run", tmp_path]
+    with Command("train", "CartPole-v1", *flags, prefix=prefix) as command:
+        command.wait_for(lambda: summary_of(tmp_path)["env_steps"])
+        command.process.send_signal(signal.SIGHUP)
+        if prefix:
+            saves = set()  # a run that stops makes at most two more
+            command.wait_for(lambda: saves.add(summary_of(tmp_path)["env_steps"]) or len(saves) > 3)
+            command.process.terminate()
+        assert "Saved at" in command.finish(130)
+
+
 def test_a_table_means_the_same_however_it_was_saved(stored_run):
     def curves():
         history = read_history(stored_run)
